@@ -1,0 +1,156 @@
+//! The algorithms on CPU threads.
+//!
+//! # Safety
+//!
+//! Every function here needs lanes of one length in host memory: inputs that nothing else writes,
+//! and outputs that nothing else touches. Only a scan's input may be its output.
+
+use std::array;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::{Lane, Scan};
+use crate::device::host::{CHUNK, PARALLEL_LEN, chunk, map_chunks};
+use crate::device::{Combine, Element};
+
+/// Compiles `$body` twice, so that it vectorises where the lanes have no gaps.
+macro_rules! with_known_strides {
+    ($($lane:ident),* => $body:expr) => {
+        if $($lane.stride == 1)&&* {
+            $(let $lane = Lane { stride: 1, ..$lane };)*
+            $body
+        } else {
+            $body
+        }
+    };
+}
+
+pub(super) unsafe fn reduce<T: Element>(input: Lane<T>, combine: Combine) -> T {
+    let identity = combine.identity();
+    // SAFETY: chunks lie inside the lane.
+    let partials = map_chunks(input.len, &|range| unsafe {
+        match combine {
+            Combine::Sum => fold(input, range, identity, T::plus),
+            Combine::Product => fold(input, range, identity, T::times),
+            Combine::Min => fold(input, range, identity, T::lesser),
+            Combine::Max => fold(input, range, identity, T::greater),
+        }
+    });
+    partials.into_iter().fold(identity, |a, b| combine.apply(a, b))
+}
+
+/// Folds `range` of the lane with independent accumulators, which hide latency and vectorise.
+unsafe fn fold<T: Element>(
+    input: Lane<T>,
+    range: Range<usize>,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    const WIDTH: usize = 16;
+    let tail = range.end - range.len() % WIDTH;
+    let mut partials = [identity; WIDTH];
+    // SAFETY: every index is in `range`.
+    unsafe {
+        with_known_strides!(input => for group in 0..range.len() / WIDTH {
+            let first = range.start + group * WIDTH;
+            partials = array::from_fn(|k| combine(partials[k], *input.at(first + k)));
+        });
+        partials.into_iter().chain((tail..range.end).map(|i| *input.at(i))).fold(identity, combine)
+    }
+}
+
+/// A chained scan, which reads memory once: a thread sums a chunk, hands the carry on, and scans
+/// the chunk while it is still in cache. Chunks are taken in order, so the carry that a thread
+/// waits for is always in the hands of one that runs.
+pub(super) unsafe fn scan<T: Element>(
+    input: Lane<T>,
+    output: Lane<T>,
+    initial: T,
+    kind: Scan,
+) -> T {
+    let chunks = input.len.div_ceil(CHUNK);
+    let carries: Vec<OnceLock<T>> = (0..=chunks).map(|_| OnceLock::new()).collect();
+    carries[0].get_or_init(|| initial);
+    let next = AtomicUsize::new(0);
+    let work = |_| {
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && index < chunks
+        {
+            let range = chunk(index, input.len);
+            // SAFETY: the chunk lies inside the lane, and no other thread takes it.
+            let sum = unsafe { fold(input, range.clone(), T::ZERO, T::plus) };
+            let carry = wait_briefly(&carries[index]);
+            carries[index + 1].get_or_init(|| carry.plus(sum));
+            // SAFETY: as above.
+            unsafe {
+                with_known_strides!(input, output => match kind {
+                    Scan::Exclusive => scan_chunk::<T, 0>(input, output, range, carry),
+                    Scan::Inclusive => scan_chunk::<T, 1>(input, output, range, carry),
+                });
+            }
+        }
+    };
+    if input.len < PARALLEL_LEN {
+        work(0);
+    } else {
+        (0..rayon::current_num_threads()).into_par_iter().for_each(work);
+    }
+    *carries[chunks].wait()
+}
+
+/// Spins for about as long as a chunk takes before it lets the thread sleep.
+fn wait_briefly<T: Copy>(carry: &OnceLock<T>) -> T {
+    (0..1000).take_while(|_| carry.get().is_none()).for_each(|_| std::hint::spin_loop());
+    *carry.wait()
+}
+
+/// Each output takes the inputs before it, and `OWN` (0 or 1) more. Groups are summed apart from
+/// the carry, which leaves one dependent addition for each group.
+#[inline(always)]
+unsafe fn scan_chunk<T: Element, const OWN: usize>(
+    input: Lane<T>,
+    output: Lane<T>,
+    range: Range<usize>,
+    mut carry: T,
+) {
+    const WIDTH: usize = 4;
+    // SAFETY: every index is in `range`, and is read before it is written.
+    unsafe {
+        for first in (0..range.len() / WIDTH).map(|group| range.start + group * WIDTH) {
+            let [a, b, c, d] = array::from_fn(|k| *input.at(first + k));
+            let [a, ab, abc, abcd] = [a, a.plus(b), a.plus(b).plus(c), a.plus(b).plus(c).plus(d)];
+            let sums = [carry, carry.plus(a), carry.plus(ab), carry.plus(abc), carry.plus(abcd)];
+            (0..WIDTH).for_each(|k| *output.at(first + k) = sums[k + OWN]);
+            carry = sums[WIDTH];
+        }
+        for i in range.end - range.len() % WIDTH..range.end {
+            let sums = [carry, carry.plus(*input.at(i))];
+            *output.at(i) = sums[OWN];
+            carry = sums[1];
+        }
+    }
+}
+
+pub(super) unsafe fn adjacent_difference<T: Element>(input: Lane<T>, output: Lane<T>) {
+    // SAFETY: chunks lie inside the lanes, and each output belongs to one of them.
+    map_chunks(input.len, &|range| unsafe {
+        if range.start == 0 {
+            *output.at(0) = *input.at(0);
+        }
+        with_known_strides!(input, output => for i in range.start.max(1)..range.end {
+            *output.at(i) = (*input.at(i)).minus(*input.at(i - 1));
+        });
+    });
+}
+
+pub(super) unsafe fn iota<T: Element>(output: Lane<T>, first: T) {
+    // SAFETY: chunks lie inside the lane, and each output belongs to one of them.
+    map_chunks(output.len, &|range| unsafe {
+        with_known_strides!(output => for i in range {
+            *output.at(i) = first.plus(T::from_index(i));
+        });
+    });
+}

@@ -1,0 +1,75 @@
+//! Host memory, and loops over it in chunks that do not depend on the number of threads.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use rayon::prelude::*;
+
+/// Elements in one task: few enough to stay in a core's second-level cache.
+pub(super) const CHUNK: usize = 1 << 14;
+
+/// Below this many elements, waking other threads costs more than they gain.
+pub(super) const PARALLEL_LEN: usize = 4 * CHUNK;
+
+/// The `index`th chunk of `0..len`.
+pub(super) fn chunk(index: usize, len: usize) -> Range<usize> {
+    index * CHUNK..len.min((index + 1) * CHUNK)
+}
+
+/// The results of `task` on each chunk of `0..len`, in order.
+pub(super) fn map_chunks<R: Send>(len: usize, task: &(dyn Fn(Range<usize>) -> R + Sync)) -> Vec<R> {
+    let chunks = 0..len.div_ceil(CHUNK);
+    let task = |index| task(chunk(index, len));
+    if len < PARALLEL_LEN {
+        chunks.map(task).collect()
+    } else {
+        chunks.into_par_iter().map(task).collect()
+    }
+}
+
+/// A vector of zeros whose pages are first touched by whoever first writes them.
+pub(crate) fn host_zeros<T: Zeroable>(len: usize) -> Vec<T> {
+    with_huge_pages(bytemuck::zeroed_vec(len))
+}
+
+/// Like [`host_zeros`], but `None` if the system refuses that much memory.
+pub(super) fn try_host_zeros<T: Zeroable>(len: usize) -> Option<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len).ok().map(with_huge_pages)
+}
+
+/// Asks for huge pages, which take 512 times fewer page faults.
+#[cfg(target_os = "linux")]
+fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let bytes = size_of_val(&data[..]);
+    if bytes >= 2 * HUGE_PAGE {
+        let start = data.as_mut_ptr().cast::<u8>();
+        let skip = start.align_offset(HUGE_PAGE);
+        let whole_pages = (bytes - skip) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies inside `data`, and this advice changes no contents.
+        unsafe { libc::madvise(start.add(skip).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+    }
+    data
+}
+
+#[cfg(not(target_os = "linux"))]
+fn with_huge_pages<T>(data: Vec<T>) -> Vec<T> {
+    data
+}
+
+/// An address in host or device memory, which threads may pass around.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<T>(pub(super) *mut T);
+
+// SAFETY: an address alone grants no access; whoever follows it shows why that is sound.
+unsafe impl<T> Send for Address<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Address<T> {}
+
+impl<T> Address<T> {
+    /// The address `offset` elements further on.
+    #[inline(always)]
+    pub(crate) fn at(&self, offset: usize) -> *mut T {
+        self.0.wrapping_add(offset)
+    }
+}
