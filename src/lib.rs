@@ -6,6 +6,7 @@ pub mod device;
 pub mod formula;
 pub mod mesh;
 pub mod problem;
+pub mod solver;
 
 mod error;
 mod spelling;

@@ -1,0 +1,125 @@
+//! The multigrid V-cycle.
+
+use super::chebyshev::{Chebyshev, Iterate, Smoothing};
+use super::direct::Direct;
+use super::preconditioner::inverted;
+use super::spectrum::largest_eigenvalue;
+use super::{LinearOperator, Relaxation};
+use crate::Result;
+use crate::device::{Backend, Real, Vector};
+
+/// How hard to look for a level's largest eigenvalue.
+#[derive(Clone, Copy)]
+struct Search {
+    steps: usize,
+    /// Covers what the steps have missed: a smoother amplifies whatever lies well beyond its bound.
+    margin: f64,
+}
+
+const QUICK_SEARCH: Search = Search { steps: 8, margin: 1.15 };
+const THOROUGH_SEARCH: Search = Search { steps: 30, margin: 1.1 };
+
+/// A prolongation from the next coarser level, and its transpose.
+pub(crate) trait LevelTransfer<T: Real, B: Backend> {
+    /// Adds the prolongation of `coarse` to `fine`.
+    fn prolongate(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()>;
+
+    /// Sets `coarse` to the restriction of `fine`.
+    fn restrict(&self, fine: &Vector<T, B>, coarse: &mut Vector<T, B>) -> Result<()>;
+}
+
+/// A level above the bottom.
+pub(crate) struct Level<T, B> {
+    operator: Box<dyn LinearOperator<T, B>>,
+    transfer: Box<dyn LevelTransfer<T, B>>,
+    smoothing: Smoothing,
+    smoother: Chebyshev<T, B>,
+    rhs: Vector<T, B>,
+    iterate: Iterate<T, B>,
+}
+
+impl<T: Real, B: Backend> Level<T, B> {
+    /// The level of an `operator` with this `diagonal`.
+    pub fn new(
+        backend: &B,
+        operator: Box<dyn LinearOperator<T, B>>,
+        diagonal: Vec<T>,
+        transfer: Box<dyn LevelTransfer<T, B>>,
+        smoothing: Smoothing,
+    ) -> Result<Self> {
+        let smoother = Chebyshev::new(inverted(backend, diagonal)?);
+        let vector = |label| Vector::zeros(backend, label, [operator.len()]);
+        let rhs = vector("level right-hand side")?;
+        let iterate = Iterate {
+            solution: vector("level solution")?,
+            spare: vector("level residual")?,
+            product: vector("level product")?,
+        };
+        let mut level = Self { operator, transfer, smoothing, smoother, rhs, iterate };
+        level.fit_smoother(QUICK_SEARCH)?;
+        Ok(level)
+    }
+
+    fn fit_smoother(&mut self, search: Search) -> Result<()> {
+        let Iterate { solution, spare, product } = &mut self.iterate;
+        let scratch = [&mut self.rhs, solution, spare, product];
+        let largest = largest_eigenvalue(
+            &*self.operator,
+            &self.smoother.inverse_diagonal,
+            search.steps,
+            scratch,
+        )?;
+        self.smoother.fit(self.smoothing, search.margin * largest);
+        Ok(())
+    }
+}
+
+/// A symmetric positive approximation of the inverse of its finest operator.
+pub(crate) struct VCycle<T, B: Backend> {
+    /// Finest first.
+    levels: Vec<Level<T, B>>,
+    bottom: Direct<T, B>,
+}
+
+impl<T: Real, B: Backend> VCycle<T, B> {
+    pub(super) fn new(levels: Vec<Level<T, B>>, bottom: Direct<T, B>) -> Self {
+        Self { levels, bottom }
+    }
+
+    /// The right-hand side of the next [`run`](Self::run).
+    pub fn rhs(&mut self) -> &mut Vector<T, B> {
+        self.levels.first_mut().map_or(&mut self.bottom.rhs, |finest| &mut finest.rhs)
+    }
+
+    /// Runs one cycle from zero, and returns its solution. The host never waits for the device.
+    pub fn run(&mut self) -> Result<&Vector<T, B>> {
+        descend(&mut self.levels, &mut self.bottom)
+    }
+
+    /// Fits the smoothers again, after a longer search for the eigenvalues that bound them.
+    pub fn refit_smoothers(&mut self) -> Result<()> {
+        self.levels.iter_mut().try_for_each(|level| level.fit_smoother(THOROUGH_SEARCH))
+    }
+}
+
+fn descend<'a, T: Real, B: Backend>(
+    levels: &'a mut [Level<T, B>],
+    bottom: &'a mut Direct<T, B>,
+) -> Result<&'a Vector<T, B>> {
+    let Some((level, coarser)) = levels.split_first_mut() else { return bottom.solve() };
+    let Level { operator, transfer, smoother, rhs, iterate, .. } = level;
+    smoother.start(&**operator, rhs, iterate)?;
+    operator.relax(
+        Relaxation::residual(rhs),
+        &iterate.solution,
+        &mut iterate.product,
+        &mut iterate.spare,
+    )?;
+    transfer.restrict(
+        &iterate.spare,
+        coarser.first_mut().map_or(&mut bottom.rhs, |next| &mut next.rhs),
+    )?;
+    transfer.prolongate(descend(coarser, bottom)?, &mut iterate.solution)?;
+    smoother.resume(&**operator, rhs, iterate)?;
+    Ok(&iterate.solution)
+}

@@ -1,0 +1,30 @@
+//! Iterative solvers for symmetric positive operators, on either backend.
+//!
+//! An entry whose diagonal is zero is held at zero: it is zero in every right-hand side and
+//! solution, and operators keep it so. That is how Dirichlet unknowns pass through this layer.
+
+mod aggregation;
+mod algebraic;
+mod cg;
+mod chebyshev;
+mod csr;
+mod cycle;
+mod direct;
+mod history;
+mod kernels;
+mod matrix;
+mod null_space;
+mod operator;
+mod preconditioner;
+mod spectrum;
+#[cfg(test)]
+mod tests;
+
+pub use cg::{Cg, Convergence};
+pub use null_space::NullSpace;
+pub use operator::{LinearOperator, Relaxation};
+pub use preconditioner::{Identity, Jacobi, Preconditioner, Symptom};
+
+pub(crate) use chebyshev::Smoothing;
+pub(crate) use cycle::{Level, LevelTransfer, VCycle};
+pub(crate) use matrix::SparseMatrix;

@@ -1,0 +1,65 @@
+//! The null space of an operator with floating bodies.
+
+use std::cell::RefCell;
+
+use super::csr::Csr;
+use super::kernels::{shift_runs, sum_runs};
+use super::matrix::SparseMatrix;
+use crate::Result;
+use crate::device::{Backend, Vector};
+
+/// Runs are cut at this length, so that one large body still spreads over all threads.
+const LONGEST_RUN: usize = 2048;
+
+/// The vectors that are constant on one floating body and zero elsewhere.
+pub struct NullSpace<B: Backend> {
+    len: usize,
+    /// Cuts a vector into runs of entries that belong to one body, or to none.
+    run_starts: Vector<usize, B>,
+    /// From the sums of runs to the means of bodies.
+    average: Csr<f64, B>,
+    /// From bodies to their runs.
+    spread: Csr<f64, B>,
+    /// A value for each run and for each body.
+    scratch: RefCell<[Vector<f64, B>; 2]>,
+}
+
+impl<B: Backend> NullSpace<B> {
+    /// The constants of `bodies` bodies. `body_of_dof` is `u32::MAX` for an entry in none of them.
+    pub fn new(backend: &B, body_of_dof: Vec<u32>, bodies: usize) -> Result<Self> {
+        let runs: Vec<&[u32]> =
+            body_of_dof.chunk_by(u32::eq).flat_map(|run| run.chunks(LONGEST_RUN)).collect();
+        let spread = SparseMatrix::from_rows(runs.len(), bodies, |run, row| {
+            if runs[run][0] != u32::MAX {
+                row.add(runs[run][0], 1.0);
+            }
+        });
+        let members = spread.transposed();
+        let average = SparseMatrix::from_rows(bodies, runs.len(), |body, row| {
+            let size: usize = members.row(body).map(|(run, _)| runs[run as usize].len()).sum();
+            members.row(body).for_each(|(run, _)| row.add(run, 1.0 / size as f64));
+        });
+        let mut starts = vec![0];
+        runs.iter().for_each(|run| starts.push(starts[starts.len() - 1] + run.len()));
+        Ok(Self {
+            len: body_of_dof.len(),
+            run_starts: Vector::from_vec(backend, "runs", [starts.len()], starts)?,
+            average: Csr::new(backend, average)?,
+            spread: Csr::new(backend, spread)?,
+            scratch: RefCell::new([
+                Vector::zeros(backend, "run sums", [runs.len()])?,
+                Vector::zeros(backend, "body means", [bodies])?,
+            ]),
+        })
+    }
+
+    /// Subtracts from each floating body the mean of its entries.
+    pub fn project(&self, vector: &mut Vector<f64, B>) -> Result<()> {
+        vector.expect_extents([self.len])?;
+        let [runs, bodies] = &mut *self.scratch.borrow_mut();
+        sum_runs(&self.run_starts, vector, runs)?;
+        self.average.multiply(runs, bodies)?;
+        self.spread.multiply(bodies, runs)?;
+        shift_runs(&self.run_starts, runs, vector)
+    }
+}

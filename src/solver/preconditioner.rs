@@ -1,0 +1,92 @@
+//! What conjugate gradients ask of a preconditioner, and the two simple ones.
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::device::{Backend, Real, Vector, elementwise};
+
+/// A symmetric positive approximation of an operator's inverse.
+pub trait Preconditioner<B: Backend> {
+    /// Sets `correction` to the approximate inverse times `residual`.
+    fn apply(&mut self, residual: &Vector<f64, B>, correction: &mut Vector<f64, B>) -> Result<()>;
+
+    /// Some positive multiple of the correction for a `residual` of about that `norm`, from a
+    /// preconditioner that holds it in single precision. Conjugate gradients need no more, and
+    /// save a pass over memory.
+    fn apply_in_single(
+        &mut self,
+        _residual: &Vector<f64, B>,
+        _norm: f64,
+    ) -> Result<Option<&Vector<f32, B>>> {
+        Ok(None)
+    }
+
+    /// Tries to cure a `symptom`. Returns whether the preconditioner changed, in which case the
+    /// iteration starts again from its present solution.
+    fn strengthen(&mut self, _symptom: Symptom) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// How many iterations without a new least residual mean that the solve has stalled.
+    fn patience(&self) -> usize {
+        usize::MAX
+    }
+}
+
+/// What an iteration can tell of its preconditioner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Symptom {
+    /// A correction was not finite, or pointed away from its residual.
+    Indefinite,
+    /// The iteration is not yet done.
+    Slow {
+        /// The iterations still to come at the present rate; infinite if there is no progress.
+        remaining: f64,
+    },
+}
+
+/// No preconditioning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity;
+
+impl<B: Backend> Preconditioner<B> for Identity {
+    fn apply(&mut self, residual: &Vector<f64, B>, correction: &mut Vector<f64, B>) -> Result<()> {
+        correction.copy_from(residual)
+    }
+}
+
+/// Division by the operator's diagonal.
+#[derive(Debug)]
+pub struct Jacobi<B: Backend> {
+    inverse_diagonal: Vector<f64, B>,
+}
+
+impl<B: Backend> Jacobi<B> {
+    /// The preconditioner of an operator with this `diagonal`, which is zero at held entries.
+    pub fn new(backend: &B, diagonal: Vec<f64>) -> Result<Self> {
+        Ok(Self { inverse_diagonal: inverted(backend, diagonal)? })
+    }
+}
+
+impl<B: Backend> Preconditioner<B> for Jacobi<B> {
+    fn apply(&mut self, residual: &Vector<f64, B>, correction: &mut Vector<f64, B>) -> Result<()> {
+        multiply(1.0, &self.inverse_diagonal, residual, correction)
+    }
+}
+
+/// The reciprocals of `diagonal`, and zero where it is zero.
+pub(super) fn inverted<T: Real, B: Backend>(
+    backend: &B,
+    mut diagonal: Vec<T>,
+) -> Result<Vector<T, B>> {
+    diagonal.par_chunks_mut(1 << 14).for_each(|entries| {
+        for entry in entries {
+            *entry = if *entry == T::ZERO { T::ZERO } else { T::ONE / *entry };
+        }
+    });
+    Vector::from_vec(backend, "inverse diagonal", [diagonal.len()], diagonal)
+}
+
+elementwise! {
+    pub(super) fn multiply(gain; left, right; out) { out = gain * left * right; }
+}
