@@ -20,6 +20,7 @@ pub trait Element: Arithmetic + Pod + Default + PartialOrd + Debug + Display + S
 pub trait Arithmetic: Copy {
     /// The same type in CUDA C++.
     const CUDA_NAME: &'static str;
+    const IS_INTEGER: bool;
     const LOWEST: Self;
     const HIGHEST: Self;
 
@@ -68,6 +69,7 @@ macro_rules! element {
 
         impl Arithmetic for $type {
             const CUDA_NAME: &'static str = $cuda;
+            const IS_INTEGER: bool = 0.5 as Self == Self::ZERO;
             const LOWEST: Self = Self::$lowest;
             const HIGHEST: Self = Self::$highest;
 
@@ -173,3 +175,20 @@ impl Combine {
         }
     }
 }
+
+/// Compiles `$body` once for each value of `$combine`, so that its loops hold no choice.
+macro_rules! with_known_combine {
+    ($combine:ident => $body:expr) => {
+        with_known_combine!($combine => $body; Sum Product Min Max)
+    };
+    ($combine:ident => $body:expr; $($case:ident)*) => {
+        match $combine {
+            $(Combine::$case => {
+                let $combine = Combine::$case;
+                $body
+            })*
+        }
+    };
+}
+
+pub(super) use with_known_combine;

@@ -17,9 +17,12 @@
 
 mod algorithm;
 mod backend;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 mod element;
 pub(crate) mod elementwise;
 mod host;
+mod scatter;
 mod sum;
 mod view;
 
@@ -27,9 +30,12 @@ pub use algorithm::{
     adjacent_difference, exclusive_scan, exclusive_scan_in_place, inclusive_scan, iota, reduce,
 };
 pub use backend::{Backend, Cpu};
+#[cfg(feature = "cuda")]
+pub use cuda::Cuda;
 pub use element::{Combine, Element, Real};
+pub use scatter::{Access, Coloring, ScatterView, Strategy};
 pub use sum::Sum;
-pub use view::{Layout, OneBased, Vector, View, ViewIndex, ViewMut, ViewRef, storage};
+pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewRef, storage};
 
 pub(crate) use elementwise::{convert, elementwise};
 pub(crate) use host::host_zeros;

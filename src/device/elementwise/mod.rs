@@ -91,10 +91,9 @@ macro_rules! elementwise {
             let sum: Option<&mut $crate::device::Sum<B>> = None $(.or(Some($sum)))?;
             #[cfg(feature = "cuda")]
             if let Some(cuda) = _backend.cuda() {
-                let types = [T::CUDA_NAME, $($second::CUDA_NAME)?];
                 let vectors = [$($input.as_ptr().addr(),)* $($inout.as_ptr().addr(),)*];
                 // SAFETY: these are the spec's arguments, on the card and all of length `len`.
-                return unsafe { $spec.launch(cuda, &types, len, &[$($scalar),*], &vectors, sum) };
+                return unsafe { $spec.launch::<T, $crate::device::elementwise!(@or_t $($second)?), B>(cuda, len, &[$($scalar),*], &vectors, sum) };
             }
             $(let $scalar = Real::from_f64($scalar.get()?);)*
             $(let $input = $input.host_slice();)*
@@ -112,9 +111,8 @@ macro_rules! elementwise {
             #[test]
             #[ignore = "needs NVRTC"]
             fn kernels_compile() {
-                for types in [["float", "double"], ["double", "float"]] {
-                    $crate::device::cuda::assert_compiles(&$spec.source(&types));
-                }
+                $crate::device::cuda::assert_compiles(&$spec.source::<f32, f64>());
+                $crate::device::cuda::assert_compiles(&$spec.source::<f64, f32>());
             }
         }
     };

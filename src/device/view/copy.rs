@@ -63,8 +63,7 @@ impl<T: Element, const RANK: usize, B: Backend, S: StorageMut> View<T, RANK, B, 
             return unsafe {
                 match (B::ON_HOST, C::ON_HOST) {
                     (false, false) => cuda.copy(&walk, to, from),
-                    (false, true) if walk.is_contiguous() => cuda.upload(to, from, walk.len),
-                    (true, false) if walk.is_contiguous() => cuda.download(to, from, walk.len),
+                    _ if walk.is_contiguous() => cuda.transfer(to, from, walk.len),
                     _ => self.copy_in_stages(source),
                 }
             };

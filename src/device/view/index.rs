@@ -49,7 +49,7 @@ impl<T: Element, const RANK: usize, B: Backend, S: Storage> View<T, RANK, B, S> 
         if let Some(cuda) = self.backend.cuda() {
             let mut value = T::ZERO;
             // SAFETY: `element` is one of this view's, on the card.
-            return unsafe { cuda.download(&raw mut value, element, 1) }.map(|()| value);
+            return unsafe { cuda.transfer(&raw mut value, element, 1) }.map(|()| value);
         }
         // SAFETY: `element` is one of this view's, on the host.
         Ok(unsafe { *element })
@@ -68,6 +68,15 @@ impl<T: Element, const RANK: usize, B: Backend, S: Storage> View<T, RANK, B, S> 
         }
         Ok(self.start.at(offset))
     }
+
+    #[inline]
+    #[track_caller]
+    pub(in crate::device) fn locate_or_panic(&self, index: impl ViewIndex<RANK>) -> *mut T {
+        match self.locate(index) {
+            Ok(element) => element,
+            Err(error) => panic!("{error}"),
+        }
+    }
 }
 
 impl<T: Element, const RANK: usize, B: Backend, S: StorageMut> View<T, RANK, B, S> {
@@ -77,7 +86,7 @@ impl<T: Element, const RANK: usize, B: Backend, S: StorageMut> View<T, RANK, B, 
         #[cfg(feature = "cuda")]
         if let Some(cuda) = self.backend.cuda() {
             // SAFETY: `element` is one of this view's, on the card.
-            return unsafe { cuda.upload(element, &raw const value, 1) };
+            return unsafe { cuda.transfer(element, &raw const value, 1) };
         }
         // SAFETY: `element` is one of this view's, on the host.
         unsafe { *element = value };
@@ -102,11 +111,8 @@ impl<T: Element, const RANK: usize, S: Storage, I: ViewIndex<RANK>> Index<I>
     #[inline]
     #[track_caller]
     fn index(&self, index: I) -> &T {
-        match self.locate(index) {
-            // SAFETY: `element` is one of this view's, on the host, and is borrowed with it.
-            Ok(element) => unsafe { &*element },
-            Err(error) => panic!("{error}"),
-        }
+        // SAFETY: the element is one of this view's, on the host, and is borrowed with it.
+        unsafe { &*self.locate_or_panic(index) }
     }
 }
 
@@ -116,10 +122,7 @@ impl<T: Element, const RANK: usize, S: StorageMut, I: ViewIndex<RANK>> IndexMut<
     #[inline]
     #[track_caller]
     fn index_mut(&mut self, index: I) -> &mut T {
-        match self.locate(index) {
-            // SAFETY: `element` is one of this view's, on the host, and is borrowed with it.
-            Ok(element) => unsafe { &mut *element },
-            Err(error) => panic!("{error}"),
-        }
+        // SAFETY: the element is one of this view's, on the host, and is borrowed with it.
+        unsafe { &mut *self.locate_or_panic(index) }
     }
 }

@@ -56,13 +56,19 @@ impl<const RANK: usize> Layout<RANK> {
     /// The dimensions from fastest to slowest.
     pub(super) fn order(&self) -> [usize; RANK] {
         let mut order = array::from_fn(|d| RANK - 1 - d);
-        order.sort_by_key(|&d| self.strides[d]);
+        // A dimension of extent 1 shares its stride with the next slower one.
+        order.sort_by_key(|&d| (self.strides[d], self.extents[d] > 1));
         order
     }
 
     /// The same extents in the same order, without gaps.
     pub(super) fn packed(&self) -> Self {
-        Self::ordered(self.extents, self.order())
+        self.with_extents(self.extents)
+    }
+
+    /// Other extents in the same order, without gaps.
+    pub(in crate::device) fn with_extents(&self, extents: [usize; RANK]) -> Self {
+        Self::ordered(extents, self.order())
     }
 
     /// The number of elements. It saturates, at a size that no memory has.
@@ -103,7 +109,7 @@ impl<const RANK: usize> From<[usize; RANK]> for Layout<RANK> {
 }
 
 /// One loop nest over two layouts of equal extents, in the order of the target's memory, with as
-/// few loops as can be. It mirrors `Walk` in `kernels/copy.cu`.
+/// few loops as can be. It mirrors `Walk` in `kernels/walk.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(in crate::device) struct Walk {

@@ -97,6 +97,10 @@ pub type ViewRef<'a, T, const RANK: usize, B> = View<T, RANK, B, Borrowed<'a>>;
 /// A view that reads and writes memory which it borrows.
 pub type ViewMut<'a, T, const RANK: usize, B> = View<T, RANK, B, BorrowedMut<'a>>;
 
+/// Names a view's storage without borrowing it, from [`View::id`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ViewId(usize);
+
 impl<T: Element, const RANK: usize, B: Backend> View<T, RANK, B> {
     /// A view of zeros. `layout` is a [`Layout`] without gaps, or the extents of a row-major one.
     pub fn zeros(backend: &B, label: &str, layout: impl Into<Layout<RANK>>) -> Result<Self> {
@@ -214,6 +218,11 @@ impl<T: Element, const RANK: usize, B: Backend, S: Storage> View<T, RANK, B, S> 
         self.start.0
     }
 
+    /// What tells this view's storage from that of other live views.
+    pub fn id(&self) -> ViewId {
+        ViewId(self.start.0.addr())
+    }
+
     /// The address of the first element, for loops that threads share.
     pub(crate) fn address(&self) -> Address<T> {
         self.start
@@ -241,6 +250,14 @@ impl<T, const RANK: usize, B: Backend, S> fmt::Debug for View<T, RANK, B, S> {
             .field("backend", &B::NAME)
             .field("layout", &self.layout)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl<T, const RANK: usize, B: Backend, S> super::cuda::Argument for View<T, RANK, B, S> {
+    fn location(&self) -> *const std::ffi::c_void {
+        assert!(!B::ON_HOST, "view `{}` is not on the card", self.label);
+        (&raw const self.start.0).cast()
     }
 }
 
