@@ -2,10 +2,16 @@
 
 use super::matrix::SparseMatrix;
 
-/// A coupling is strong if it pulls with this share of its row's strongest pull. Only negative
-/// entries pull. On a stretched Q1 cell, the entries across the weak direction are positive or
-/// tend to a quarter of the strongest; on a cube, the weakest that matter are a half.
-const STRONG_SHARE: f64 = 0.35;
+/// A coupling is strong if it pulls, by its negative entry, with a share of its row's strongest pull.
+/// This is the share in a row without positive entries. On cubes, pulls of a half must count.
+const STRONG_SHARE: f64 = 0.3;
+
+/// The share in the row of stretched Q1 cells, where pulls of up to a half cross the weak direction.
+const STRETCHED_STRONG_SHARE: f64 = 0.6;
+
+/// Positive entries give stretched cells away. Between these shares of the diagonal, a row goes from
+/// ordinary to stretched.
+const STRETCHED_PUSH: [f64; 2] = [0.1, 0.4];
 
 /// A row whose sum is this share of its diagonal is held by reaction or a boundary, and is left
 /// to the smoother.
@@ -54,18 +60,22 @@ struct Couplings<'a> {
 impl<'a> Couplings<'a> {
     fn new(matrix: &'a SparseMatrix) -> Self {
         let rows = matrix.map_rows(|i| {
-            let (mut diagonal, mut sum, mut strongest) = (0.0, 0.0, 0.0_f64);
+            let (mut diagonal, mut sum, mut strongest, mut push) = (0.0, 0.0, 0.0_f64, 0.0);
             for (j, value) in matrix.row(i) {
                 sum += value;
                 if j as usize == i {
                     diagonal = value;
                 } else {
                     strongest = strongest.max(-value);
+                    push += value.max(0.0);
                 }
             }
+            let [ordinary, stretched] = STRETCHED_PUSH;
+            let stretch = ((push / diagonal - ordinary) / (stretched - ordinary)).clamp(0.0, 1.0);
+            let share = STRONG_SHARE + stretch * (STRETCHED_STRONG_SHARE - STRONG_SHARE);
             let coupled = strongest > 0.0 && sum < HELD_SHARE * diagonal;
             RowSummary {
-                threshold: if coupled { STRONG_SHARE * strongest } else { f64::INFINITY },
+                threshold: if coupled { share * strongest } else { f64::INFINITY },
                 hold: f64::max(sum, 0.0),
             }
         });

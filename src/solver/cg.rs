@@ -1,7 +1,7 @@
 //! Preconditioned conjugate gradients.
 
 use super::history::History;
-use super::kernels::fill_with_noise;
+use super::noise::fill_with_noise;
 use super::{LinearOperator, NullSpace, Preconditioner, Symptom};
 use crate::device::{Backend, Real, Scalar, Sum, Vector, convert, elementwise};
 use crate::{Error, Result};

@@ -46,6 +46,20 @@ impl<T: Real, B: Backend> Csr<T, B> {
     fn product<const ADD: bool>(&self, src: &Vector<T, B>, dst: &mut Vector<T, B>) -> Result<()> {
         src.expect_extents([self.width])?;
         dst.expect_extents([self.len()])?;
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = dst.backend().cuda() {
+            let Self { starts, columns, values, .. } = self;
+            // SAFETY: the invariant holds, and the vectors have the matrix's extents.
+            return unsafe {
+                super::card::launch::<T>(
+                    cuda,
+                    "multiply",
+                    dst.len(),
+                    values.len(),
+                    &[starts, columns, values, src, &*dst, &u32::from(ADD)],
+                )
+            };
+        }
         let (starts, columns, values) =
             (self.starts.host_slice(), self.columns.host_slice(), self.values.host_slice());
         let src = src.host_slice();

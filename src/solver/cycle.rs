@@ -79,11 +79,19 @@ pub(crate) struct VCycle<T, B: Backend> {
     /// Finest first.
     levels: Vec<Level<T, B>>,
     bottom: Direct<T, B>,
+    /// The cycle's launches, recorded by its first run: small levels take less time than a launch.
+    #[cfg(feature = "cuda")]
+    graph: Option<crate::device::cuda::Graph>,
 }
 
 impl<T: Real, B: Backend> VCycle<T, B> {
     pub(super) fn new(levels: Vec<Level<T, B>>, bottom: Direct<T, B>) -> Self {
-        Self { levels, bottom }
+        Self {
+            levels,
+            bottom,
+            #[cfg(feature = "cuda")]
+            graph: None,
+        }
     }
 
     /// The right-hand side of the next [`run`](Self::run).
@@ -93,11 +101,28 @@ impl<T: Real, B: Backend> VCycle<T, B> {
 
     /// Runs one cycle from zero, and returns its solution. The host never waits for the device.
     pub fn run(&mut self) -> Result<&Vector<T, B>> {
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = self.bottom.rhs.backend().cuda().cloned() {
+            let graph = match &mut self.graph {
+                Some(graph) => graph,
+                None => self.graph.insert(
+                    cuda.capture(|| descend(&mut self.levels, &mut self.bottom).map(drop))?,
+                ),
+            };
+            // SAFETY: the graph uses only the views of the levels and the bottom, which live as long.
+            unsafe { graph.replay() }?;
+            return Ok(self
+                .levels
+                .first()
+                .map_or(&self.bottom.solution, |finest| &finest.iterate.solution));
+        }
         descend(&mut self.levels, &mut self.bottom)
     }
 
     /// Fits the smoothers again, after a longer search for the eigenvalues that bound them.
     pub fn refit_smoothers(&mut self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        self.graph.take();
         self.levels.iter_mut().try_for_each(|level| level.fit_smoother(THOROUGH_SEARCH))
     }
 }

@@ -16,7 +16,7 @@ const SHIFTS: [f64; 4] = [1e-15, 1e-13, 1e-10, 1e-6];
 
 pub(super) struct Direct<T, B: Backend> {
     pub rhs: Vector<T, B>,
-    solution: Vector<T, B>,
+    pub solution: Vector<T, B>,
     method: Method<B>,
 }
 

@@ -5,14 +5,16 @@
 
 mod aggregation;
 mod algebraic;
+#[cfg(feature = "cuda")]
+mod card;
 mod cg;
 mod chebyshev;
 mod csr;
 mod cycle;
 mod direct;
 mod history;
-mod kernels;
 mod matrix;
+mod noise;
 mod null_space;
 mod operator;
 mod preconditioner;

@@ -2,14 +2,19 @@
 
 use std::cell::RefCell;
 
+use rayon::prelude::*;
+
+#[cfg(feature = "cuda")]
+use super::card;
 use super::csr::Csr;
-use super::kernels::{shift_runs, sum_runs};
 use super::matrix::SparseMatrix;
 use crate::Result;
 use crate::device::{Backend, Vector};
 
 /// Runs are cut at this length, so that one large body still spreads over all threads.
 const LONGEST_RUN: usize = 2048;
+
+const RUNS_PER_TASK: usize = 16;
 
 /// The vectors that are constant on one floating body and zero elsewhere.
 pub struct NullSpace<B: Backend> {
@@ -57,9 +62,54 @@ impl<B: Backend> NullSpace<B> {
     pub fn project(&self, vector: &mut Vector<f64, B>) -> Result<()> {
         vector.expect_extents([self.len])?;
         let [runs, bodies] = &mut *self.scratch.borrow_mut();
-        sum_runs(&self.run_starts, vector, runs)?;
+        self.sum_runs(vector, runs)?;
         self.average.multiply(runs, bodies)?;
         self.spread.multiply(bodies, runs)?;
-        shift_runs(&self.run_starts, runs, vector)
+        self.shift_runs(runs, vector)
+    }
+
+    fn sum_runs(&self, vector: &Vector<f64, B>, sums: &mut Vector<f64, B>) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = vector.backend().cuda() {
+            // SAFETY: the runs tile `vector`, and each has a sum.
+            return unsafe {
+                card::launch::<f64>(
+                    cuda,
+                    "sum_runs",
+                    sums.len(),
+                    self.len,
+                    &[&self.run_starts, vector, &*sums],
+                )
+            };
+        }
+
+        let values = vector.host_slice();
+        let runs = self.run_starts.host_slice().par_windows(2).zip(sums.host_slice_mut());
+        runs.with_min_len(RUNS_PER_TASK)
+            .for_each(|(run, sum)| *sum = values[run[0]..run[1]].iter().sum());
+        Ok(())
+    }
+
+    fn shift_runs(&self, shifts: &Vector<f64, B>, vector: &mut Vector<f64, B>) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if let Some(cuda) = vector.backend().cuda() {
+            // SAFETY: the runs tile `vector`, and each has a shift.
+            return unsafe {
+                card::launch::<f64>(
+                    cuda,
+                    "shift_runs",
+                    shifts.len(),
+                    self.len,
+                    &[&self.run_starts, shifts, &*vector],
+                )
+            };
+        }
+
+        let mut rest = vector.host_slice_mut();
+        let lengths = self.run_starts.host_slice().windows(2).map(|run| run[1] - run[0]);
+        let runs: Vec<_> = lengths.filter_map(|length| rest.split_off_mut(..length)).collect();
+        let runs = runs.into_par_iter().zip(shifts.host_slice()).with_min_len(RUNS_PER_TASK);
+        runs.for_each(|(run, shift)| run.iter_mut().for_each(|entry| *entry -= shift));
+        Ok(())
     }
 }

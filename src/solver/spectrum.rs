@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::LinearOperator;
-use super::kernels::fill_with_noise;
+use super::noise::fill_with_noise;
 use crate::Result;
 use crate::device::{Backend, Real, Sum, Vector, elementwise};
 

@@ -4,7 +4,7 @@ mod cg;
 mod multigrid;
 
 use super::SparseMatrix;
-use super::kernels::fill_with_noise;
+use super::noise::fill_with_noise;
 use crate::device::{Backend, Vector};
 
 /// A box of unit cubes with a diagonal conductivity in each.

@@ -22,14 +22,14 @@ fn iterations<B: Backend>(backend: &B, matrix: SparseMatrix) -> usize {
 
 on_both_backends! {
     fn aggregation_copes_with_stretching_jumps_and_reaction(backend) {
-        let cube = || Lattice::cube(48);
+        let cube = || Lattice::cube(32);
         let jump = |high: bool| [if high { 1e6 } else { 1.0 }; 3];
         let cases = [
             ("cube", cube(), 12),
-            ("plates", cube().with(|_| [1.0, 1e6, 1.0]), 12),
+            ("plates", cube().with(|_| [1.0, 1e6, 1.0]), 20),
             ("needles", cube().with(|_| [1.0, 1e6, 1e6]), 12),
             ("mild", cube().with(|_| [1.0, 3.0, 10.0]), 12),
-            ("graded", cube().with(|cell| [1, -1, 1].map(|power| 1.3_f64.powi(power * (cell[1] as i32 - 24)))), 12),
+            ("graded", cube().with(|cell| [1, -1, 1].map(|power| 1.3_f64.powi(power * (cell[1] as i32 - 16)))), 28),
             ("layers", cube().with(move |cell| jump(cell[0] / 3 % 2 == 1)), 12),
             ("islands", cube().with(move |cell| jump(cell.iter().all(|index| index % 5 > 2))), 12),
             ("reaction", Lattice { reaction: 1e4, ..cube() }, 12),
@@ -37,7 +37,7 @@ on_both_backends! {
         ];
         for (name, lattice, ceiling) in cases {
             let iterations = iterations(backend, lattice.matrix());
-            eprintln!("{name}: {iterations} {ceiling}");
+            assert!(iterations <= ceiling, "{name}: {iterations}");
         }
     }
 }
