@@ -8,11 +8,22 @@
 
 mod assemble;
 mod builder;
+mod contact;
 mod element;
+mod faces;
 mod geometry;
 mod groups;
+mod hilbert;
+mod interpolation;
+mod patch;
+mod pattern;
+mod periodic;
+mod pieces;
+mod placement;
 mod shape;
 mod statistics;
+mod topology;
+mod validity;
 
 use std::path::Path;
 
@@ -27,6 +38,11 @@ use crate::Result;
 
 /// A position in the file's axes.
 pub type Point = [f64; 3];
+
+type Vector = nalgebra::Vector3<f64>;
+
+/// Why a mesh is refused. The mesh's name is put before it.
+type Refusal = String;
 
 /// How a mesh file is to be understood.
 #[derive(Clone, Debug)]
@@ -76,11 +92,27 @@ struct FileCell {
     evenness: f32,
     element: ElementType,
     mirrored: bool,
+    /// Whether its higher-order nodes lie off the map of its vertices.
+    bent: bool,
 }
 
 impl FileCell {
     fn vertices(&self) -> &[u32] {
         &self.vertices[..self.element.shape().vertex_count()]
+    }
+
+    /// The positions of its vertices; the rest are zero.
+    fn positions(&self, points: &[Point]) -> [Vector; 8] {
+        let mut positions = [Vector::zeros(); 8];
+        for (position, &vertex) in positions.iter_mut().zip(self.vertices()) {
+            *position = points[vertex as usize].into();
+        }
+        positions
+    }
+
+    /// The mean of its vertices.
+    fn centre(&self, points: &[Point]) -> Vector {
+        self.positions(points).iter().sum::<Vector>() / self.vertices().len() as f64
     }
 }
 
@@ -186,11 +218,23 @@ impl Mesh {
     /// multilinear function at `corner`. Those whose value is zero are left out.
     pub fn corner_parents(&self, cell: usize, corner: usize) -> impl Iterator<Item = (u32, f64)> {
         let vertices = &self.file_cell(cell).vertices;
-        let weights = self.geometry.child(cell).weights[corner].iter();
+        let weights = self.geometry.child(cell).weights[corner].0.iter();
         weights.map(|&(vertex, weight)| (self.vertex_entities[vertices[vertex] as usize], weight))
     }
 
     fn file_cell(&self, cell: usize) -> &FileCell {
         &self.file_cells[self.geometry.cells[cell].parent as usize]
     }
+}
+
+/// A position as messages give it.
+fn place(point: impl Into<Point>) -> String {
+    let point: Point = point.into();
+    let size = point.iter().fold(0.0, |size, x| x.abs().max(size));
+    let [x, y, z] = point.map(|x| {
+        let rounded = if x.abs() < 1e-12 * size { 0.0 } else { x };
+        let rounded: f64 = format!("{rounded:.8e}").parse().unwrap_or(x);
+        format!("{rounded:?}").trim_end_matches(".0").to_owned()
+    });
+    format!("({x}, {y}, {z})")
 }
