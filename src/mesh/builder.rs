@@ -43,6 +43,10 @@ pub(super) struct Block {
 }
 
 impl Block {
+    pub fn new(element: ElementType, groups: Vec<i32>) -> Self {
+        Self { element, groups, numbers: Vec::new(), nodes: Vec::new() }
+    }
+
     pub fn dimension(&self) -> usize {
         self.element.shape().dimension()
     }

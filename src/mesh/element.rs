@@ -12,29 +12,37 @@ pub struct ElementType {
     complete: bool,
 }
 
-/// Gmsh's numbers for the complete elements from order 1, and the incomplete ones from order 2.
-fn gmsh_numbers(shape: Shape) -> [&'static [i32]; 2] {
+/// Gmsh's complete elements from order 1, and its incomplete ones from order 2.
+#[rustfmt::skip]
+fn catalogue(shape: Shape) -> [&'static [mshio::ElementType]; 2] {
+    use mshio::ElementType::*;
     match shape {
-        Shape::Point => [&[15], &[]],
-        Shape::Line => [&[1, 8, 26, 27, 28, 62, 63, 64, 65, 66], &[]],
-        Shape::Triangle => {
-            [&[2, 9, 21, 23, 25, 42, 43, 44, 45, 46], &[9, 20, 22, 24, 52, 53, 54, 55, 56]]
-        }
-        Shape::Quadrilateral => {
-            [&[3, 10, 36, 37, 38, 47, 48, 49, 50, 51], &[16, 39, 40, 41, 57, 58, 59, 60, 61]]
-        }
-        Shape::Tetrahedron => {
-            [&[4, 11, 29, 30, 31, 71, 72, 73, 74, 75], &[11, 137, 32, 33, 79, 80, 81, 82, 83]]
-        }
-        Shape::Pyramid => {
-            [&[7, 14, 118, 119, 120, 121, 122, 123, 124], &[19, 125, 126, 127, 128, 129, 130, 131]]
-        }
-        Shape::Prism => {
-            [&[6, 13, 90, 91, 106, 107, 108, 109, 110], &[18, 111, 112, 113, 114, 115, 116, 117]]
-        }
-        Shape::Hexahedron => {
-            [&[5, 12, 92, 93, 94, 95, 96, 97, 98], &[17, 99, 100, 101, 102, 103, 104, 105]]
-        }
+        Shape::Point => [&[Pnt], &[]],
+        Shape::Line => [&[Lin2, Lin3, Lin4, Lin5, Lin6, Lin7, Lin8, Lin9, Lin10, Lin11], &[]],
+        Shape::Triangle => [
+            &[Tri3, Tri6, Tri10, Tri15, Tri21, Tri28, Tri36, Tri45, Tri55, Tri66],
+            &[Tri6, Tri9, Tri12, Tri15i, Tri18, Tri21i, Tri24, Tri27, Tri30],
+        ],
+        Shape::Quadrilateral => [
+            &[Qua4, Qua9, Qua16, Qua25, Qua36, Qua49, Qua64, Qua81, Qua100, Qua121],
+            &[Qua8, Qua12, Qua16i, Qua20, Qua24, Qua28, Qua32, Qua36i, Qua40],
+        ],
+        Shape::Tetrahedron => [
+            &[Tet4, Tet10, Tet20, Tet35, Tet56, Tet84, Tet120, Tet165, Tet220, Tet286],
+            &[Tet10, Tet16, Tet22, Tet28, Tet34, Tet40, Tet46, Tet52, Tet58],
+        ],
+        Shape::Pyramid => [
+            &[Pyr5, Pyr14, Pyr30, Pyr55, Pyr91, Pyr140, Pyr204, Pyr285, Pyr385],
+            &[Pyr13, Pyr21, Pyr29, Pyr37, Pyr45, Pyr53, Pyr61, Pyr69],
+        ],
+        Shape::Prism => [
+            &[Pri6, Pri18, Pri40, Pri75, Pri126, Pri196, Pri288, Pri405, Pri550],
+            &[Pri15, Pri24, Pri33, Pri42, Pri51, Pri60, Pri69, Pri78],
+        ],
+        Shape::Hexahedron => [
+            &[Hex8, Hex27, Hex64, Hex125, Hex216, Hex343, Hex512, Hex729, Hex1000],
+            &[Hex20, Hex32, Hex44, Hex56, Hex68, Hex80, Hex92, Hex104],
+        ],
     }
 }
 
@@ -46,19 +54,19 @@ impl ElementType {
 
     /// The element with a full lattice of nodes, if Gmsh has it: to order 9 at least.
     pub fn complete(shape: Shape, order: usize) -> Option<Self> {
-        Self::from_gmsh(*gmsh_numbers(shape)[0].get(order.checked_sub(1)?)?)
+        Self::from_gmsh(*catalogue(shape)[0].get(order.checked_sub(1)?)? as i32)
     }
 
     /// The element with nodes on its edges only, from order 2.
     pub fn incomplete(shape: Shape, order: usize) -> Option<Self> {
-        Self::from_gmsh(*gmsh_numbers(shape)[1].get(order.checked_sub(2)?)?)
+        Self::from_gmsh(*catalogue(shape)[1].get(order.checked_sub(2)?)? as i32)
     }
 
     /// The element that has `number` in MSH files.
     pub fn from_gmsh(number: i32) -> Option<Self> {
         Shape::ALL.into_iter().find_map(|shape| {
             let [complete, incomplete] =
-                gmsh_numbers(shape).map(|numbers| numbers.iter().position(|&n| n == number));
+                catalogue(shape).map(|types| types.iter().position(|&t| t as i32 == number));
             let order = complete.map(|k| k + 1).or(incomplete.map(|k| k + 2))?;
             Some(Self { shape, order: order as u8, complete: complete.is_some() })
         })
@@ -67,7 +75,7 @@ impl ElementType {
     /// Its number in MSH files.
     pub fn gmsh_number(self) -> i32 {
         let skipped = usize::from(!self.complete);
-        gmsh_numbers(self.shape)[skipped][self.order() - 1 - skipped]
+        catalogue(self.shape)[skipped][self.order() - 1 - skipped] as i32
     }
 
     /// Its shape.

@@ -12,6 +12,7 @@ mod contact;
 mod element;
 mod faces;
 mod geometry;
+mod gmsh;
 mod groups;
 mod hilbert;
 mod interpolation;
@@ -119,7 +120,7 @@ impl FileCell {
 impl Mesh {
     /// Reads a Gmsh file: MSH 2.2, 4.1 or 4.2, as text or binary.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        Self::builder(path.as_ref().display().to_string()).build(options)
+        gmsh::read(path.as_ref(), options)?.build(options)
     }
 
     /// Starts a mesh in memory. Messages about it begin with `name`.
