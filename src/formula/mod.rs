@@ -1,6 +1,7 @@
 //! Formulas in `x`, `y`, `z` and `t`: parsed, evaluated in batches, differentiated and printed.
 
 mod derivative;
+mod elementary;
 mod graph;
 mod lexer;
 mod operation;

@@ -2,8 +2,11 @@
 
 use std::cell::RefCell;
 
+use fearless_simd::{Level, dispatch};
+
+use super::elementary;
 use super::graph::{Graph, Id, Node};
-use super::operation::map;
+use super::operation::{Unary, map};
 
 /// The points in a batch: enough to hide the choice of operation, few enough for the L1 cache.
 const BATCH: usize = 128;
@@ -25,6 +28,8 @@ pub(super) struct Program {
     registers: usize,
     /// The register that ends up with each result.
     results: Vec<usize>,
+    /// The processor's widest instructions, for which the compiler vectorises the loops.
+    level: Level,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +80,7 @@ impl Program {
             }
         }
         let results = roots.iter().map(|&root| register_of[root]).collect();
-        Self { uniform, steps, registers, results }
+        Self { uniform, steps, registers, results, level: Level::new() }
     }
 
     /// Calls `emit(result, start, values)` with each result for each batch of `points`.
@@ -91,7 +96,7 @@ impl Program {
                 registers.resize(self.registers, [0.0; BATCH]);
             }
             for (batch, points) in points.chunks(BATCH).enumerate() {
-                self.run_batch(points, uniform, registers);
+                self.dispatch_batch(points, uniform, registers);
                 for (result, &register) in self.results.iter().enumerate() {
                     emit(result, batch * BATCH, &registers[register][..points.len()]);
                 }
@@ -113,6 +118,11 @@ impl Program {
         }
     }
 
+    fn dispatch_batch(&self, points: &[[f64; 3]], uniform: &[f64], registers: &mut [Register]) {
+        dispatch!(self.level, _simd => self.run_batch(points, uniform, registers));
+    }
+
+    #[inline(always)]
     fn run_batch(&self, points: &[[f64; 3]], uniform: &[f64], registers: &mut [Register]) {
         for &(step, target) in &self.steps {
             // A step never writes a register that it reads.
@@ -125,6 +135,9 @@ impl Program {
                 Step::Compute(Node::Coordinate(axis)) => {
                     out.iter_mut().zip(points).for_each(|(out, point)| *out = point[axis]);
                 }
+                Step::Compute(Node::Unary(Unary::Sin, a)) => elementary::sin(read(a), out),
+                Step::Compute(Node::Unary(Unary::Cos, a)) => elementary::cos(read(a), out),
+                Step::Compute(Node::Unary(Unary::Exp, a)) => elementary::exp(read(a), out),
                 Step::Compute(Node::Unary(operation, a)) => operation.apply_to_all([read(a)], out),
                 Step::Compute(Node::Binary(operation, a, b)) => {
                     operation.apply_to_all([read(a), read(b)], out);
