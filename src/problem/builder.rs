@@ -56,6 +56,7 @@ pub(super) struct Options {
     pub(super) axisymmetric: bool,
     pub(super) degree: Option<Value>,
     pub(super) refine: Option<Value>,
+    pub(super) refine_levels: Option<Value>,
     pub(super) exact: Option<Value>,
     pub(super) tolerance: Option<Value>,
     pub(super) max_iterations: Option<Value>,
@@ -166,6 +167,8 @@ impl ProblemBuilder {
         degree;
         /// The rounds of uniform refinement.
         refine;
+        /// The rounds of every local refinement, in place of their own.
+        refine_levels;
         /// A factor for the coordinates of a mesh file. Everything else sees the scaled ones.
         scale;
         /// A known solution, against which errors are measured.

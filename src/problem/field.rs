@@ -32,7 +32,7 @@ impl Range {
             _ => "a finite number",
         };
         let found = match value.is_finite() {
-            true => Formula::constant(value).to_string(),
+            true => shown(value).to_string(),
             false => value.to_string(),
         };
         format!("must be {wanted}, but is {found}")
@@ -110,10 +110,14 @@ impl Field {
 
 /// Refuses the input at `place` for what it does at a point.
 pub(super) fn refuse_at(place: &str, complaint: &str, point: Point, time: Option<f64>) -> Error {
-    // Nine digits locate a point, even in survey coordinates, without showing round-off.
-    let [x, y, z] = point.map(|c| Formula::constant(format!("{c:.8e}").parse().unwrap_or(c)));
+    let [x, y, z] = point.map(shown);
     let when = time.map(|time| format!(" and t = {time}")).unwrap_or_default();
     Error::input(place, format!("{complaint} at ({x}, {y}, {z}){when}"))
+}
+
+/// Ten digits of `value`: enough for survey coordinates, and too few to show round-off.
+fn shown(value: f64) -> Formula {
+    Formula::constant(format!("{value:.9e}").parse().unwrap_or(value))
 }
 
 impl PartialEq for Field {
@@ -126,7 +130,7 @@ impl PartialEq for Field {
 impl fmt::Display for Field {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.as_constant() {
-            Some(_) => self.formula.fmt(formatter),
+            Some(value) => shown(value).fmt(formatter),
             None => {
                 formatter.write_str(&self.text.split_whitespace().collect::<Vec<_>>().join(" "))
             }

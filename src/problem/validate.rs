@@ -43,9 +43,7 @@ pub(super) fn problem(builder: &ProblemBuilder) -> Result<Problem> {
     let probes = given_or(&builder.probes, &builder.file_probes)
         .map(|probe| axes::probe(probe, &mesh, parameters))
         .collect::<Result<_>>()?;
-    let refine_where = given_or(&builder.refinements, &builder.file_refinements)
-        .map(|request| refinement(request, &mesh, parameters))
-        .collect::<Result<_>>()?;
+    let refine_where = refinements(builder, &mesh, parameters)?;
 
     let mut inputs = Vec::from_iter(builder.file.clone());
     if let MeshSource::File(path) = &builder.mesh {
@@ -156,9 +154,30 @@ fn mesh(builder: &ProblemBuilder, parameters: &Parameters) -> Result<Arc<Mesh>> 
     }
 }
 
-fn refinement(request: &Refinement, mesh: &Mesh, parameters: &Parameters) -> Result<RefineWhere> {
+fn refinements(
+    builder: &ProblemBuilder,
+    mesh: &Mesh,
+    parameters: &Parameters,
+) -> Result<Vec<RefineWhere>> {
+    let levels = builder.options.refine_levels.as_ref();
+    let requests = given_or(&builder.refinements, &builder.file_refinements).map(|request| {
+        Ok(RefineWhere {
+            target: target(request, mesh, parameters)?,
+            levels: levels.unwrap_or(&request.levels).count(parameters, 0)?,
+            place: request.target.place.clone(),
+        })
+    });
+    match (requests.collect::<Result<Vec<_>>>()?, levels) {
+        (requests, Some(levels)) if requests.is_empty() => {
+            Err(levels.refuse("counts rounds of local refinement, but none is asked for"))
+        }
+        (requests, _) => Ok(requests),
+    }
+}
+
+fn target(request: &Refinement, mesh: &Mesh, parameters: &Parameters) -> Result<Target> {
     let value = &request.target;
-    let target = if request.by_group {
+    Ok(if request.by_group {
         let name = match value.as_text() {
             Some(name) => name.to_owned(),
             None => value.number(parameters, Range::Finite)?.to_string(),
@@ -166,7 +185,5 @@ fn refinement(request: &Refinement, mesh: &Mesh, parameters: &Parameters) -> Res
         Target::Group(assign::group_of_any_dimension(mesh, &name).map_err(|c| value.refuse(c))?)
     } else {
         Target::Formula(value.field(parameters, Range::Finite)?)
-    };
-    let levels = request.levels.count(parameters, 0)?;
-    Ok(RefineWhere { target, levels, place: value.place.clone() })
+    })
 }
