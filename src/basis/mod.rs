@@ -13,3 +13,21 @@ pub const MAX_DEGREE: usize = 8;
 pub fn nodes(degree: usize) -> &'static [f64] {
     &Rule::lobatto(degree + 1).points
 }
+
+/// Evaluates `$body` with the constant `$name` equal to `$count`, a number of nodes along one axis,
+/// so that loops over it unroll.
+macro_rules! with_node_count {
+    ($count:expr, $name:ident => $body:expr) => {
+        $crate::basis::with_node_count!(@among [2 3 4 5 6 7 8 9] $count, $name => $body)
+    };
+    (@among [$($value:literal)*] $count:expr, $name:ident => $body:expr) => {
+        match $count {
+            $($value => {
+                const $name: usize = $value;
+                $body
+            })*
+            _ => unreachable!("a space checks its degree"),
+        }
+    };
+}
+pub(crate) use with_node_count;

@@ -67,7 +67,11 @@ fn lagrange(nodes: &[f64], own: usize, x: f64) -> (f64, f64) {
 
 /// Replaces `values`, a lattice whose first axis runs fastest, by its image under one table per
 /// axis. `spare` is scratch memory.
-pub fn contract(tables: &[&Table], values: &mut Vec<f64>, spare: &mut Vec<f64>) {
+pub fn contract<'a>(
+    tables: impl IntoIterator<Item = &'a Table>,
+    values: &mut Vec<f64>,
+    spare: &mut Vec<f64>,
+) {
     // Each pass contracts the fastest axis and makes it the slowest, so all passes look alike.
     for table in tables {
         let lines = values.len() / table.columns;
@@ -109,7 +113,7 @@ mod tests {
             let row = |y: f64| nodes.iter().map(move |x| x.powi(p) * (1.0 + y).powi(p));
             let mut values = nodes.iter().flat_map(|&y| row(y)).collect();
             let tables = [&Table::slopes(nodes, &xs), &Table::values(nodes, &ys)];
-            contract(&tables, &mut values, &mut Vec::new());
+            contract(tables, &mut values, &mut Vec::new());
             assert_eq!(values.len(), 6);
             for (k, value) in values.into_iter().enumerate() {
                 let exact = f64::from(p) * xs[k % 3].powi(p - 1) * (1.0 + ys[k / 3]).powi(p);

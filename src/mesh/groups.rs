@@ -64,6 +64,13 @@ pub struct FaceLabel {
     pub on_axis: bool,
 }
 
+impl FaceLabel {
+    /// What one side counts for in a surface integral: interior faces are listed from both.
+    pub(crate) fn share(&self) -> f64 {
+        if self.outer || self.on_axis { 1.0 } else { 0.5 }
+    }
+}
+
 /// The groups, and all that belongs to them.
 #[derive(Default)]
 pub(super) struct Labels {

@@ -8,14 +8,17 @@
 
 mod assemble;
 mod builder;
+mod cell_map;
 mod contact;
 mod element;
 mod faces;
+mod forest;
 mod geometry;
 mod gmsh;
 mod groups;
 mod hilbert;
 mod interpolation;
+mod locate;
 mod patch;
 mod pattern;
 mod periodic;
@@ -30,10 +33,15 @@ use std::path::Path;
 
 pub use builder::MeshBuilder;
 pub use element::ElementType;
+pub use forest::Forest;
 pub use geometry::{CellKind, Curvature};
 pub use groups::{CellLabel, Face, FaceLabel, Group};
 pub use shape::Shape;
 pub use statistics::{CellQuality, GroupSize, Statistics};
+
+pub(crate) use cell_map::{CellPoints, Vec3, invert, monomials};
+pub(crate) use forest::{Cell, faces_in, slots};
+pub(crate) use locate::Location;
 
 use crate::Result;
 

@@ -1,0 +1,219 @@
+//! The map from a forest cell's reference box into space, evaluated on lattices of points.
+
+use std::f64::consts::TAU;
+
+use nalgebra::Vector3;
+
+use super::{Cell, CellKind, Mesh, Point};
+use crate::basis::{self, Rule, Table, contract};
+
+/// A vector in the file's axes.
+pub(crate) type Vec3 = Vector3<f64>;
+
+/// In a nearly flat cell the Jacobian determinant counts as at least this share of its central value.
+const FLATTEST: f64 = 1e-6;
+
+/// The monomial coefficients of the multilinear part of a cell's map, about the cell's centre.
+///
+/// Entry `k` multiplies the product of `x_a - 1/2` over the bits `a` of `k`. Entry 0 is zero, so
+/// that nothing depends on the distance from the origin.
+pub(crate) fn monomials(mesh: &Mesh, cell: Cell) -> [Vec3; 8] {
+    let corners = mesh.corners(cell.root as usize).map(Vec3::from);
+    let (mut terms, count) = (corners.map(|corner| corner - corners[0]), 1 << mesh.dimension());
+    for axis in 0..mesh.dimension() {
+        for low in (0..count).filter(|term| term >> axis & 1 == 0) {
+            let slope = terms[low | 1 << axis] - terms[low];
+            terms[low] += cell.in_root(axis, 0.5) * slope;
+            terms[low | 1 << axis] = cell.size() * slope;
+        }
+    }
+    terms[0] = Vec3::zeros();
+    terms[count..].fill(Vec3::zeros());
+    // Unit normals stand in for the axes that a line or a quadrilateral lacks, so that one
+    // three-dimensional formula serves all.
+    let axes = mesh.axes().map(Vec3::from);
+    match mesh.dimension() {
+        1 => (terms[2], terms[4]) = (axes[1], axes[0].cross(&axes[1])),
+        2 => terms[4] = axes[0].cross(&axes[1]),
+        _ => {}
+    }
+    terms
+}
+
+/// A tensor-product lattice of reference points, first axis fastest, and its image in one cell.
+#[derive(Clone)]
+pub(crate) struct CellPoints<'a> {
+    mesh: &'a Mesh,
+    reference: [Vec<f64>; 3],
+    weights: Vec<f64>,
+    /// Set by [`Self::place`].
+    pub positions: Vec<Point>,
+    /// The gradient of each reference coordinate. Set by [`Self::measure`].
+    pub duals: Vec<[Vec3; 3]>,
+    /// The volume that each point stands for, over the full turn if the mesh is axisymmetric. Set by
+    /// [`Self::measure`].
+    pub volumes: Vec<f64>,
+    values: Vec<f64>,
+    spare: Vec<f64>,
+}
+
+impl<'a> CellPoints<'a> {
+    /// The lattice with these coordinates along each axis, and no weights.
+    pub fn new(mesh: &'a Mesh, reference: [&[f64]; 3]) -> Self {
+        let kept = |axis: usize| if axis < mesh.dimension() { reference[axis] } else { &[0.5] };
+        let reference = [0, 1, 2].map(|axis| kept(axis).to_vec());
+        let weights = vec![1.0; reference.iter().map(Vec::len).product()];
+        let (positions, duals, volumes, values, spare) = Default::default();
+        Self { mesh, reference, weights, positions, duals, volumes, values, spare }
+    }
+
+    /// The quadrature points of a cell, or with `Some(2 * axis + end)`, of that side.
+    pub fn quadrature(mesh: &'a Mesh, rule: &Rule, side: Option<usize>) -> Self {
+        let end = [side.map_or(0.0, |side| (side % 2) as f64)];
+        let is_spanned = |axis| axis < mesh.dimension() && side.is_none_or(|side| side / 2 != axis);
+        let along = |axis| if is_spanned(axis) { &rule.points[..] } else { &end[..] };
+        let weights = (0..3).filter(|&axis| is_spanned(axis)).fold(vec![1.0], |inner, _| {
+            rule.weights.iter().flat_map(|outer| inner.iter().map(move |w| w * outer)).collect()
+        });
+        Self { weights, ..Self::new(mesh, [0, 1, 2].map(along)) }
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The reference coordinates along each axis of the mesh.
+    pub fn reference(&self) -> &[Vec<f64>] {
+        &self.reference[..self.mesh.dimension()]
+    }
+
+    /// The area that `point` stands for, and the outward normal, if the lattice lies on `side`.
+    pub fn surface(&self, side: usize, point: usize) -> (f64, Vec3) {
+        let dual = self.duals[point][side / 2];
+        let (length, outward) = (dual.norm(), if side % 2 == 1 { 1.0 } else { -1.0 });
+        // A side that has collapsed to a line has no area and no normal.
+        (self.volumes[point] * length, dual * (outward / length.max(f64::MIN_POSITIVE)))
+    }
+
+    /// Sets the positions of the points in `cell`.
+    pub fn place(&mut self, cell: Cell) {
+        let corners = self.mesh.corners(cell.root as usize).map(Vec3::from);
+        let along = |axis: usize| {
+            let is_real = axis < self.mesh.dimension();
+            self.reference[axis]
+                .iter()
+                .map(move |&x| if is_real { cell.in_root(axis, x) } else { 0.0 })
+        };
+        self.positions.clear();
+        for z in along(2) {
+            let plane = [0, 1, 2, 3].map(|corner| between(corners[corner], corners[corner + 4], z));
+            for y in along(1) {
+                let (start, end) = (between(plane[0], plane[2], y), between(plane[1], plane[3], y));
+                self.positions.extend(along(0).map(|x| Point::from(between(start, end, x))));
+            }
+        }
+        let mut positions = std::mem::take(&mut self.positions);
+        self.add_curvature(cell, &[None], |_, point, axis, offset| {
+            positions[point][axis] += offset
+        });
+        self.positions = positions;
+    }
+
+    /// Sets the duals and volumes of the points in `cell`.
+    pub fn measure(&mut self, cell: Cell) {
+        let terms = monomials(self.mesh, cell);
+        let central = [terms[1], terms[2], terms[4]];
+        self.duals.clear();
+        self.volumes.clear();
+        if self.mesh.kind(cell.root as usize) <= CellKind::Affine {
+            let (duals, determinant) = invert(&central, 0.0);
+            self.duals.resize(self.len(), duals);
+            self.volumes.extend(self.weights.iter().map(|weight| weight * determinant));
+        } else {
+            let floor = self.least_determinant(cell);
+            self.set_tangents(cell, &terms);
+            self.volumes.extend(self.duals.iter_mut().zip(&self.weights).map(|(duals, weight)| {
+                let determinant;
+                (*duals, determinant) = invert(duals, floor);
+                weight * determinant
+            }));
+        }
+        if self.mesh.is_axisymmetric() {
+            self.place(cell);
+            for (volume, position) in self.volumes.iter_mut().zip(&self.positions) {
+                *volume *= TAU * position[0].max(0.0);
+            }
+        }
+    }
+
+    fn least_determinant(&self, cell: Cell) -> f64 {
+        if !self.mesh.is_nearly_flat(cell.root as usize) {
+            return 0.0;
+        }
+        let root = monomials(self.mesh, Cell { level: 0, anchor: [0; 3], ..cell });
+        let central = root[1].cross(&root[2]).dot(&root[4]).abs();
+        FLATTEST * central * cell.size().powi(self.mesh.dimension() as i32)
+    }
+
+    /// Leaves the columns of the Jacobian in `duals`.
+    fn set_tangents(&mut self, cell: Cell, terms: &[Vec3; 8]) {
+        let mut tangents = std::mem::take(&mut self.duals);
+        let centred = |axis: usize| self.reference[axis].iter().map(|x| x - 0.5);
+        for z in centred(2) {
+            let plane = [1, 2, 3].map(|term| terms[term] + z * terms[term + 4]);
+            for y in centred(1) {
+                let along = plane[0] + y * plane[2];
+                let (rise, twist) = (terms[4] + y * terms[6], terms[5] + y * terms[7]);
+                tangents
+                    .extend(centred(0).map(|x| [along, plane[1] + x * plane[2], rise + x * twist]));
+            }
+        }
+        let directions = &[Some(0), Some(1), Some(2)][..self.mesh.dimension()];
+        self.add_curvature(cell, directions, |direction, point, axis, slope| {
+            tangents[point][direction][axis] += slope * cell.size();
+        });
+        self.duals = tangents;
+    }
+
+    /// Passes each component of a curved root's offset from its multilinear part to
+    /// `add(derivative, point, component, value)`, differentiated along each of `derivatives`.
+    fn add_curvature(
+        &mut self,
+        cell: Cell,
+        derivatives: &[Option<usize>],
+        mut add: impl FnMut(usize, usize, usize, f64),
+    ) {
+        let Some(curvature) = self.mesh.curvature(cell.root as usize) else { return };
+        let nodes = basis::nodes(curvature.order);
+        let tables = self.reference().iter().enumerate().map(|(axis, own)| {
+            let points: Vec<f64> = own.iter().map(|&x| cell.in_root(axis, x)).collect();
+            [Table::values(nodes, &points), Table::slopes(nodes, &points)]
+        });
+        let tables: Vec<[Table; 2]> = tables.collect();
+        for (index, &derivative) in derivatives.iter().enumerate() {
+            let choose = |axis: usize| &tables[axis][usize::from(derivative == Some(axis))];
+            for component in 0..3 {
+                self.values.clear();
+                self.values.extend(curvature.offsets.iter().map(|offset| offset[component]));
+                contract((0..tables.len()).map(choose), &mut self.values, &mut self.spare);
+                for (point, &value) in self.values.iter().enumerate() {
+                    add(index, point, component, value);
+                }
+            }
+        }
+    }
+}
+
+/// Interpolates exactly at both ends, so that a formula sees the file's own boundary coordinates.
+fn between(start: Vec3, end: Vec3, t: f64) -> Vec3 {
+    if t <= 0.5 { start + t * (end - start) } else { end - (1.0 - t) * (end - start) }
+}
+
+/// The dual basis of `tangents`, and their determinant, taken as at least `floor`.
+pub(crate) fn invert([a, b, c]: &[Vec3; 3], floor: f64) -> ([Vec3; 3], f64) {
+    let normals = [b.cross(c), c.cross(a), a.cross(b)];
+    let determinant = a.dot(&normals[0]).abs().max(floor);
+    let inverse = 1.0 / determinant;
+    (normals.map(|normal| normal * inverse), determinant)
+}

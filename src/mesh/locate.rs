@@ -1,0 +1,119 @@
+//! Finds the leaf that holds a point.
+
+use rayon::prelude::*;
+use rstar::primitives::GeomWithData;
+use rstar::{AABB, RTree};
+
+use super::{Cell, CellPoints, Forest, Mesh, Point, Vec3};
+
+/// A point counts as inside up to this share of the cell's shortest edge, since a typed point on a
+/// curved boundary is rarely on the meshed one.
+const SLACK: f64 = 1e-3;
+
+const NEWTON_STEPS: usize = 40;
+
+/// A point of a forest.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Location {
+    /// The leaf that holds it.
+    pub leaf: usize,
+    /// Its reference coordinates in that leaf.
+    pub reference: [f64; 3],
+}
+
+impl Forest {
+    /// Where each of `points` lies, or `None` for those outside the mesh.
+    pub(crate) fn locate(&self, points: &[Point]) -> Vec<Option<Location>> {
+        if points.is_empty() {
+            return Vec::new();
+        }
+        // Cells outnumber points, so the points get the index.
+        let numbered =
+            points.iter().enumerate().map(|(index, &point)| GeomWithData::new(point, index));
+        let index = RTree::bulk_load(numbered.collect());
+        let mesh = self.mesh();
+        let hits = (0..mesh.cell_count() as u32).into_par_iter().flat_map_iter(|root| {
+            let (bounds, slack) = surroundings(mesh, root as usize);
+            index.locate_in_envelope(bounds).filter_map(move |point| {
+                let (reference, miss) = nearest_reference_point(mesh, root, *point.geom());
+                (miss <= slack).then_some((point.data, miss, root, reference))
+            })
+        });
+        let mut hits: Vec<_> = hits.collect();
+        hits.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let mut locations = vec![None; points.len()];
+        for (point, _, root, reference) in hits {
+            locations[point].get_or_insert_with(|| self.descend(root, reference));
+        }
+        locations
+    }
+
+    fn descend(&self, root: u32, in_root: [f64; 3]) -> Location {
+        let dimension = self.mesh().dimension();
+        let mut leaves = self.leaves_of(root);
+        let mut reference = in_root;
+        let mut depth = 0;
+        while leaves.len() > 1 {
+            depth += 1;
+            let mut wanted = 0;
+            for axis in 0..dimension {
+                let half = usize::from(reference[axis] >= 0.5);
+                reference[axis] = 2.0 * reference[axis] - half as f64;
+                wanted |= half << axis;
+            }
+            let branch = |id: u32| {
+                let cell = self.trees().cell(id);
+                Cell { anchor: cell.anchor.map(|x| x >> (cell.level - depth)), ..cell }.position()
+            };
+            let ids = &self.leaves()[leaves.clone()];
+            let before = |child| leaves.start + ids.partition_point(|&id| branch(id) < child);
+            leaves = before(wanted)..before(wanted + 1);
+        }
+        Location { leaf: leaves.start, reference }
+    }
+}
+
+/// A box around `root`, and how far outside the cell a point may be.
+fn surroundings(mesh: &Mesh, root: usize) -> (AABB<Point>, f64) {
+    let corners = mesh.corners(root).map(Vec3::from);
+    let corners = &corners[..1 << mesh.dimension()];
+    let edges = (0..mesh.dimension()).map(|axis| {
+        let lengths = (0..corners.len()).map(|k| (corners[k] - corners[k ^ 1 << axis]).norm());
+        lengths.fold(0.0, f64::max)
+    });
+    let slack =
+        SLACK * edges.fold(f64::INFINITY, f64::min) + 8.0 * f64::EPSILON * corners[0].amax();
+    let offsets = mesh.curvature(root).map_or(&[][..], |curvature| curvature.offsets);
+    // Between its nodes an interpolant can overshoot.
+    let bulge = 2.0 * offsets.iter().map(|&offset| Vec3::from(offset).amax()).fold(0.0, f64::max);
+    let low = corners.iter().fold(corners[0], |low, corner| low.inf(corner));
+    let high = corners.iter().fold(corners[0], |high, corner| high.sup(corner));
+    let (low, high) = (low.add_scalar(-slack - bulge), high.add_scalar(slack + bulge));
+    (AABB::from_corners(low.into(), high.into()), slack)
+}
+
+/// Newton's method, kept inside the reference cell. Returns its best point and the distance left.
+fn nearest_reference_point(mesh: &Mesh, root: u32, target: Point) -> ([f64; 3], f64) {
+    let cell = Cell { root, level: 0, anchor: [0; 3] };
+    let mut reference = [0.5; 3];
+    let mut best = (reference, f64::INFINITY);
+    for _ in 0..NEWTON_STEPS {
+        let mut at = CellPoints::new(mesh, reference.each_ref().map(std::slice::from_ref));
+        at.place(cell);
+        at.measure(cell);
+        let gap = Vec3::from(target) - Vec3::from(at.positions[0]);
+        if gap.norm() < best.1 {
+            best = (reference, gap.norm());
+        }
+        let previous = reference;
+        for axis in 0..mesh.dimension() {
+            // Short steps keep clear of flat corners, where the Jacobian is singular.
+            let step = at.duals[0][axis].dot(&gap).clamp(-0.3, 0.3);
+            reference[axis] = (reference[axis] + step).clamp(0.0, 1.0);
+        }
+        if (Vec3::from(reference) - Vec3::from(previous)).amax() <= 4.0 * f64::EPSILON {
+            break;
+        }
+    }
+    best
+}
