@@ -1,0 +1,86 @@
+//! Evaluates and integrates functions of a space on the host, one cell at a time.
+
+use super::Space;
+use crate::basis::{self, Rule, Table, contract};
+use crate::mesh::{CellPoints, Vec3};
+
+/// A function of a space, seen on a lattice of points in one leaf after another.
+pub(crate) struct Evaluator<'a> {
+    space: &'a Space,
+    /// The lattice. Gradients need it measured in the same leaf.
+    pub points: CellPoints<'a>,
+    /// The values, slopes and transposed values of the shape functions along each axis.
+    tables: Vec<[Table; 3]>,
+    /// The function at the leaf's nodes. Set by [`Self::gather`].
+    pub nodal: Vec<f64>,
+    /// Set by [`Self::interpolate`], and the input of [`Self::integrate`].
+    pub values: Vec<f64>,
+    /// Set by [`Self::differentiate`].
+    pub gradients: Vec<Vec3>,
+    slopes: Vec<f64>,
+    spare: Vec<f64>,
+}
+
+impl<'a> Evaluator<'a> {
+    /// An evaluator on any lattice.
+    pub fn new(space: &'a Space, points: CellPoints<'a>) -> Self {
+        let nodes = basis::nodes(space.degree());
+        let along = |points: &Vec<f64>| {
+            let values = Table::values(nodes, points);
+            let transposed = values.transposed();
+            [values, Table::slopes(nodes, points), transposed]
+        };
+        let tables = points.reference().iter().map(along).collect();
+        let (nodal, values, gradients, slopes, spare) = Default::default();
+        Self { space, points, tables, nodal, values, gradients, slopes, spare }
+    }
+
+    /// An evaluator on the quadrature points of cells.
+    pub fn in_cells(space: &'a Space, rule: &Rule) -> Self {
+        Self::new(space, CellPoints::quadrature(space.mesh(), rule, None))
+    }
+
+    /// An evaluator on the quadrature points of each side of cells.
+    pub fn on_sides(space: &'a Space, rule: &Rule) -> Vec<Self> {
+        let on_side =
+            |side| Self::new(space, CellPoints::quadrature(space.mesh(), rule, Some(side)));
+        (0..2 * space.mesh().dimension()).map(on_side).collect()
+    }
+
+    /// Reads the part of `vector` that lives on `leaf`.
+    pub fn gather(&mut self, leaf: usize, vector: &[f64]) {
+        self.nodal.clear();
+        self.nodal.extend(self.space.cell_dofs(leaf).map(|dof| vector[dof as usize]));
+        self.space.constraints().resolve(self.space.mask(leaf), &mut self.nodal, |value| value);
+    }
+
+    /// Evaluates the gathered function at the points.
+    pub fn interpolate(&mut self) {
+        self.values.clone_from(&self.nodal);
+        contract(self.tables.iter().map(|tables| &tables[0]), &mut self.values, &mut self.spare);
+    }
+
+    /// Evaluates its gradient at the points.
+    pub fn differentiate(&mut self) {
+        self.gradients.clear();
+        self.gradients.resize(self.points.len(), Vec3::zeros());
+        for direction in 0..self.tables.len() {
+            self.slopes.clone_from(&self.nodal);
+            let tables = self.tables.iter().enumerate();
+            let chosen = tables.map(|(axis, tables)| &tables[usize::from(axis == direction)]);
+            contract(chosen, &mut self.slopes, &mut self.spare);
+            let terms = self.slopes.iter().zip(&self.points.duals);
+            for (gradient, (&slope, duals)) in self.gradients.iter_mut().zip(terms) {
+                *gradient += slope * duals[direction];
+            }
+        }
+    }
+
+    /// Sums `self.values` times each shape function of `leaf` over the points, and yields each sum
+    /// with its unknown. The values must hold their weights already.
+    pub fn integrate(&mut self, leaf: usize) -> impl Iterator<Item = (u32, f64)> {
+        contract(self.tables.iter().map(|tables| &tables[2]), &mut self.values, &mut self.spare);
+        self.space.constraints().distribute(self.space.mask(leaf), &mut self.values, |value| value);
+        self.space.cell_dofs(leaf).zip(self.values.iter().copied())
+    }
+}

@@ -1,0 +1,244 @@
+//! Continuous Q_p spaces on a forest: numbering, hanging nodes and colouring.
+
+mod assembly;
+mod colouring;
+mod evaluator;
+mod hanging;
+mod numbering;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+pub(crate) use assembly::Assembler;
+pub(crate) use colouring::Colouring;
+pub(crate) use evaluator::Evaluator;
+pub(crate) use hanging::{Constraints, Mask};
+use numbering::Numbering;
+
+use crate::basis::MAX_DEGREE;
+use crate::mesh::{Forest, Mesh, slots};
+use crate::{Error, Result};
+
+/// How the leaves are cut into blocks, each of which one worker takes whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocking {
+    /// Runs of leaves whose unknowns fit a core's cache.
+    CacheSized,
+    /// A block per leaf, as a GPU wants.
+    SingleCells,
+}
+
+/// The continuous piecewise polynomials of one degree, with a node at each Gauss-Lobatto point.
+///
+/// A vector of this space holds, in order: the unknowns private to each block of leaves, those that
+/// blocks share, and those that Dirichlet conditions fix. Hanging nodes have no unknowns.
+pub struct Space {
+    forest: Forest,
+    degree: usize,
+    /// For each node of a cell: its slot, and its place in that slot's entity for each orientation.
+    nodes: Vec<(u8, [u16; 8])>,
+    layout: Layout,
+    numbering: Numbering,
+    constraints: Constraints<f64>,
+    colouring: OnceLock<Colouring>,
+}
+
+/// What the numbering is built on.
+struct Layout {
+    block_cells: usize,
+    /// Empty if no leaf hangs.
+    masks: Vec<Mask>,
+}
+
+impl Layout {
+    fn mask(&self, leaf: usize) -> Mask {
+        self.masks.get(leaf).copied().unwrap_or_default()
+    }
+
+    /// The entity whose unknowns each slot of `leaf` reads, and the leaf's orientation to it.
+    fn sources<'a>(&self, forest: &'a Forest, leaf: usize) -> impl Fn(usize) -> (usize, u8) + 'a {
+        let (trees, id) = (forest.trees(), forest.leaves()[leaf]);
+        let borrowed = self.mask(leaf).borrowed_slots();
+        let lender = if borrowed == 0 { id } else { trees.parent(id).unwrap_or(id) };
+        let cells = [id, lender].map(|id| (trees.entities(id), trees.orientations(id)));
+        move |slot| {
+            let (entities, orientations) = cells[borrowed as usize >> slot & 1];
+            (entities[slot] as usize, orientations[slot])
+        }
+    }
+}
+
+impl Space {
+    /// The space of `degree` on `forest`, fixed on the faces whose label `is_fixed`.
+    pub(crate) fn new(
+        forest: Forest,
+        degree: usize,
+        is_fixed: impl Fn(usize) -> bool + Sync,
+        blocking: Blocking,
+    ) -> Result<Self> {
+        if !(1..=MAX_DEGREE).contains(&degree) {
+            return Err(Error::input("degree", format!("{degree} is not from 1 to {MAX_DEGREE}")));
+        }
+        let dimension = forest.mesh().dimension();
+        let block_cells = match blocking {
+            Blocking::CacheSized => {
+                cache_sized_block(forest.cell_count(), degree.pow(dimension as u32))
+            }
+            Blocking::SingleCells => 1,
+        };
+        let layout = Layout { block_cells, masks: Mask::of_leaves(&forest) };
+        let numbering = Numbering::new(&forest, &layout, degree, &forest.faces(is_fixed))?;
+        let nodes = node_places(dimension, degree);
+        let constraints = Constraints::new(dimension, degree);
+        Ok(Self {
+            forest,
+            degree,
+            nodes,
+            layout,
+            numbering,
+            constraints,
+            colouring: OnceLock::new(),
+        })
+    }
+
+    /// The cells.
+    pub fn forest(&self) -> &Forest {
+        &self.forest
+    }
+
+    /// The mesh that the cells refine.
+    pub fn mesh(&self) -> &Mesh {
+        self.forest.mesh()
+    }
+
+    /// The polynomial degree in each direction.
+    pub fn degree(&self) -> usize {
+        self.degree
+    }
+
+    /// The number of unknowns, fixed ones included: the length of a vector of this space.
+    pub fn dofs(&self) -> usize {
+        self.fixed().end
+    }
+
+    /// The unknowns that Dirichlet conditions fix. They come last.
+    pub fn fixed(&self) -> Range<usize> {
+        self.numbering.owned_by(numbering::FIXED, 0..self.block_count())
+    }
+
+    /// The free unknowns that several blocks touch.
+    pub(crate) fn shared(&self) -> Range<usize> {
+        self.numbering.owned_by(numbering::SHARED, 0..self.block_count())
+    }
+
+    /// The free unknowns that only `block` touches.
+    pub(crate) fn private(&self, block: usize) -> Range<usize> {
+        self.numbering.owned_by(numbering::PRIVATE, block..block + 1)
+    }
+
+    /// The number of leaves in each block but the last.
+    pub(crate) fn block_cells(&self) -> usize {
+        self.layout.block_cells
+    }
+
+    /// The number of blocks.
+    pub(crate) fn block_count(&self) -> usize {
+        self.forest.cell_count().div_ceil(self.block_cells())
+    }
+
+    /// The leaves of a run of blocks.
+    pub(crate) fn leaves_of(&self, blocks: Range<usize>) -> Range<usize> {
+        let start = |block: usize| (block * self.block_cells()).min(self.forest.cell_count());
+        start(blocks.start)..start(blocks.end)
+    }
+
+    /// The blocks, in colours whose members share no unknown.
+    pub(crate) fn colouring(&self) -> &Colouring {
+        self.colouring.get_or_init(|| Colouring::new(self))
+    }
+
+    /// What hangs in `leaf`.
+    pub(crate) fn mask(&self, leaf: usize) -> Mask {
+        self.layout.mask(leaf)
+    }
+
+    /// Resolves the masks of this space's cells.
+    pub(crate) fn constraints(&self) -> &Constraints<f64> {
+        &self.constraints
+    }
+
+    /// The number of nodes of a cell.
+    pub(crate) fn cell_nodes(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The nodes of a cell that lie on side `2 * axis + end`, first remaining axis fastest.
+    pub(crate) fn side_nodes(&self, side: usize) -> impl Iterator<Item = usize> + use<> {
+        let n = self.degree + 1;
+        let (stride, layer) = (n.pow(side as u32 / 2), side % 2 * self.degree);
+        (0..self.cell_nodes() / n).map(move |k| k % stride + stride * (layer + k / stride * n))
+    }
+
+    /// The unknown that each node of `leaf` reads, first axis fastest. [`Mask`] says what that means
+    /// where nodes hang.
+    pub(crate) fn cell_dofs(&self, leaf: usize) -> impl Iterator<Item = u32> + '_ {
+        let source = self.layout.sources(&self.forest, leaf);
+        let mut entities = [(0, 0); 32];
+        for slot in 0..slots::count(self.mesh().dimension()) {
+            let (entity, orientation) = source(slot);
+            entities[slot] = (self.numbering.first_dof(entity), orientation);
+        }
+        self.nodes.iter().map(move |(slot, places)| {
+            let (first, orientation) = entities[usize::from(*slot) % 32];
+            first + u32::from(places[usize::from(orientation) % 8])
+        })
+    }
+
+    /// The nodes of `leaf` for whose unknowns it is the one leaf to answer, with those unknowns. A
+    /// hanging node is never among them.
+    pub(crate) fn owned_dofs(&self, leaf: usize) -> impl Iterator<Item = (usize, u32)> + '_ {
+        let owned = self.numbering.owned_slots(leaf);
+        self.cell_dofs(leaf)
+            .enumerate()
+            .filter(move |&(node, _)| owned >> self.nodes[node].0 & 1 == 1)
+    }
+
+    /// The unknown at a vertex, given as an entity that the leaves use and that does not hang.
+    pub(crate) fn vertex_dof(&self, entity: u32) -> u32 {
+        self.numbering.first_dof(entity as usize)
+    }
+}
+
+/// A power of two, so that blocks follow the trees. It depends on the mesh alone, never on the number
+/// of threads, because it fixes the order of sums.
+fn cache_sized_block(cells: usize, dofs_per_cell: usize) -> usize {
+    const MOST_DOFS: usize = 32 * 1024;
+    const FEWEST_DOFS: usize = 2 * 1024;
+    const FEWEST_CELLS: usize = 64;
+    const WANTED_BLOCKS: usize = 512;
+    let dofs = (cells * dofs_per_cell / WANTED_BLOCKS).clamp(FEWEST_DOFS, MOST_DOFS);
+    1 << (dofs / dofs_per_cell).max(FEWEST_CELLS).ilog2()
+}
+
+/// The slot that holds `node` of a cell of `degree`.
+pub(crate) fn slot_of_node(degree: usize, node: usize) -> usize {
+    slots::from_digits(node_index(degree, node).map(|i| usize::from(i > 0) + i / degree))
+}
+
+/// The index of `node` along each axis of a cell of `degree`.
+pub(crate) fn node_index(degree: usize, node: usize) -> [usize; 3] {
+    let n = degree + 1;
+    [node % n, node / n % n, node / n / n]
+}
+
+fn node_places(dimension: usize, degree: usize) -> Vec<(u8, [u16; 8])> {
+    let n = degree + 1;
+    let place = |node: usize| {
+        let slot = slot_of_node(degree, node);
+        let inner = node_index(degree, node).map(|i| i.saturating_sub(1));
+        let in_entity =
+            |orientation| slots::index_in_entity(slot, orientation as u8, degree - 1, inner);
+        (slot as u8, std::array::from_fn(|orientation| in_entity(orientation) as u16))
+    };
+    (0..n.pow(dimension as u32)).map(place).collect()
+}
