@@ -5,8 +5,10 @@ pub mod basis;
 pub mod device;
 pub mod formula;
 pub mod mesh;
+pub mod operator;
 pub mod problem;
 pub mod solver;
+pub mod space;
 
 mod error;
 mod spelling;

@@ -22,9 +22,10 @@ mod spectrum;
 #[cfg(test)]
 mod tests;
 
+pub use crate::operator::Relaxation;
 pub use cg::{Cg, Convergence};
 pub use null_space::NullSpace;
-pub use operator::{LinearOperator, Relaxation};
+pub use operator::LinearOperator;
 pub use preconditioner::{Identity, Jacobi, Preconditioner, Symptom};
 
 pub(crate) use chebyshev::Smoothing;

@@ -1,0 +1,209 @@
+//! Sorts cells by kind and interleaves their indices and factors, as a backend's kernels read them.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::factors::Integrand;
+use super::kind::Kind;
+use crate::Result;
+use crate::device::{Backend, Real, View, host_zeros};
+use crate::mesh::Face;
+
+/// Cells in batches of `lanes`, in groups that each start a new batch.
+///
+/// A group is what a backend treats as one piece of work: a block on the CPU, and on a GPU a colour
+/// or all cells at once. The spare lanes of a group's last batch repeat its last cell.
+pub(crate) struct Lineup {
+    /// The cells of a batch.
+    pub lanes: usize,
+    /// The places of each group's cells, counted in lanes, without the spare ones.
+    pub groups: Vec<Range<usize>>,
+}
+
+/// Says which group each leaf belongs to.
+#[derive(Clone, Copy)]
+pub(crate) struct Grouping<'a> {
+    /// The number of groups.
+    pub count: usize,
+    /// The group of a leaf.
+    pub of_leaf: &'a (dyn Fn(usize) -> usize + Sync),
+}
+
+impl Lineup {
+    /// Lines up `members`, and returns each lane's member and whether the lane is real.
+    pub fn new<M: Copy + Send>(
+        mut members: Vec<M>,
+        leaf: impl Fn(&M) -> usize + Sync,
+        grouping: Grouping,
+        lanes: usize,
+    ) -> (Self, Vec<(M, bool)>) {
+        let group_of = |member: &M| (grouping.of_leaf)(leaf(member));
+        members.par_sort_by_key(group_of);
+        let (mut groups, mut filled) =
+            (vec![0..0; grouping.count], Vec::with_capacity(members.len()));
+        for group in members.chunk_by(|a, b| group_of(a) == group_of(b)) {
+            groups[group_of(&group[0])] = filled.len()..filled.len() + group.len();
+            filled.extend(group.iter().map(|&member| (member, true)));
+            filled.resize(filled.len().next_multiple_of(lanes), (group[group.len() - 1], false));
+        }
+        (Self { lanes, groups }, filled)
+    }
+
+    /// The batches of `group`.
+    pub fn batches(&self, group: usize) -> Range<usize> {
+        self.groups[group].start / self.lanes..self.groups[group].end.div_ceil(self.lanes)
+    }
+}
+
+/// Writes `values` to one lane of a batch laid out as `[value][lane]`.
+pub(super) fn fill_lane<T>(
+    batch: &mut [T],
+    lanes: usize,
+    lane: usize,
+    values: impl Iterator<Item = T>,
+) {
+    batch.chunks_exact_mut(lanes).zip(values).for_each(|(row, value)| row[lane] = value);
+}
+
+/// All cells of one kind.
+pub(crate) struct Batches<T: Real, B: Backend> {
+    /// The kernel that they need.
+    pub kind: Kind,
+    /// Where each group's cells are.
+    pub lineup: Lineup,
+    /// The unknown of each node: `[batch][node][lane]`.
+    pub indices: View<u32, 3, B>,
+    /// `[batch][lane]`, and empty unless the kind hangs.
+    pub masks: View<u32, 1, B>,
+    /// `[batch][factor][lane]`. Spare lanes have a shape but contribute zero.
+    pub factors: View<T, 3, B>,
+}
+
+/// A cell, or with a side and label, one of its faces.
+#[derive(Clone, Copy)]
+enum Member {
+    Cell(u32),
+    Face(Face),
+}
+
+impl Member {
+    fn leaf(&self) -> usize {
+        let (Self::Cell(leaf) | Self::Face(Face { cell: leaf, .. })) = self;
+        *leaf as usize
+    }
+}
+
+impl<T: Real, B: Backend> Batches<T, B> {
+    /// The batches of `integrand` times `scale`. Kinds of cells come before kinds of faces.
+    pub fn all(
+        backend: &B,
+        integrand: &Integrand,
+        scale: f64,
+        grouping: Grouping,
+        lanes: impl Fn(Kind) -> usize,
+    ) -> Result<Vec<Self>> {
+        let forest = integrand.space.forest();
+        let cells = (0..forest.cell_count()).into_par_iter();
+        let cells =
+            by_kind(cells.map(|leaf| (integrand.cell_kind(leaf), Member::Cell(leaf as u32))));
+        let faces = forest.faces(|label| integrand.form.has_surface(label)).into_par_iter();
+        let faces = by_kind(faces.map(|face| (integrand.face_kind(face), Member::Face(face))));
+        let build = |(kind, members)| {
+            let (lineup, members) = Lineup::new(members, Member::leaf, grouping, lanes(kind));
+            Self::new(backend, integrand, scale, kind, lineup, &members)
+        };
+        cells.into_iter().chain(faces).map(build).collect()
+    }
+
+    fn new(
+        backend: &B,
+        integrand: &Integrand,
+        scale: f64,
+        kind: Kind,
+        lineup: Lineup,
+        members: &[(Member, bool)],
+    ) -> Result<Self> {
+        let (space, lanes) = (integrand.space, lineup.lanes);
+        let mut indices = host_zeros(members.len() * kind.nodes());
+        let mut factors = host_zeros(members.len() * kind.factors());
+        let fill = |members: &[(Member, bool)], indices: &mut [u32], factors: &mut [T]| {
+            let (mut factory, mut own) = (integrand.factory(), vec![0.0; kind.factors()]);
+            for (place, &(member, is_real)) in members.iter().enumerate() {
+                let (batch, lane) = (place / lanes, place % lanes);
+                let indices = &mut indices[batch * lanes * kind.nodes()..];
+                let dofs = space.cell_dofs(member.leaf());
+                match member {
+                    Member::Cell(leaf) => factory.cell(leaf as usize, kind, &mut own)?,
+                    Member::Face(face) => factory.face(face, &mut own)?,
+                }
+                match member {
+                    Member::Face(face) if kind.nodes() < space.cell_nodes() => {
+                        let dofs: Vec<u32> = dofs.collect();
+                        let on_side = space.side_nodes(face.side.into()).map(|node| dofs[node]);
+                        fill_lane(indices, lanes, lane, on_side);
+                    }
+                    _ => fill_lane(indices, lanes, lane, dofs),
+                }
+                let scale = if is_real { scale } else { 0.0 };
+                own[kind.diffusion_offset()..].iter_mut().for_each(|factor| *factor *= scale);
+                let factors = &mut factors[batch * lanes * kind.factors()..];
+                fill_lane(factors, lanes, lane, own.iter().map(|&factor| T::from_f64(factor)));
+            }
+            Ok(())
+        };
+        let task = (16 * 1024 / kind.nodes()).next_multiple_of(lanes);
+        let outputs = (
+            indices.par_chunks_mut(task * kind.nodes()),
+            factors.par_chunks_mut(task * kind.factors()),
+        );
+        let tasks = members.par_chunks(task).zip(outputs);
+        let outcomes = tasks.map(|(members, (indices, factors))| fill(members, indices, factors));
+        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+
+        let mask = |(member, _): &(Member, bool)| match *member {
+            Member::Cell(leaf) => u32::from(space.mask(leaf as usize).0),
+            Member::Face(face) => u32::from(integrand.face_mask(face).0),
+        };
+        let masks: Vec<u32> =
+            if kind.hanging { members.iter().map(mask).collect() } else { Vec::new() };
+        let batches = members.len() / lanes;
+        Ok(Self {
+            kind,
+            lineup,
+            indices: View::from_vec(
+                backend,
+                "cell indices",
+                [batches, kind.nodes(), lanes],
+                indices,
+            )?,
+            masks: View::from_vec(backend, "cell masks", [masks.len()], masks)?,
+            factors: View::from_vec(
+                backend,
+                "cell factors",
+                [batches, kind.factors(), lanes],
+                factors,
+            )?,
+        })
+    }
+}
+
+/// The members of each kind that does any work, in order of first appearance.
+fn by_kind(members: impl ParallelIterator<Item = (Kind, Member)>) -> Vec<(Kind, Vec<Member>)> {
+    fn list_of(lists: &mut Vec<(Kind, Vec<Member>)>, kind: Kind) -> &mut Vec<Member> {
+        let index = lists.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
+            lists.push((kind, Vec::new()));
+            lists.len() - 1
+        });
+        &mut lists[index].1
+    }
+    let working = members.filter(|(kind, _)| kind.factors() > 0);
+    let parts = working.fold(Vec::new, |mut lists, (kind, member)| {
+        list_of(&mut lists, kind).push(member);
+        lists
+    });
+    parts.reduce(Vec::new, |mut lists, later| {
+        later.into_iter().for_each(|(kind, members)| list_of(&mut lists, kind).extend(members));
+        lists
+    })
+}

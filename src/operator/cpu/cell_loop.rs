@@ -1,0 +1,184 @@
+//! The loop over batches: gather, resolve hanging nodes, the cell kernel, and back.
+
+use std::sync::Arc;
+
+use super::cell::{self, Kernel, Recipe};
+use super::diagonal::Diagonal;
+use super::lanes::Lanes;
+use super::schedule::{Finish, Shared, gather, sum_blocks};
+use super::step::Step;
+use crate::Result;
+use crate::device::{Cpu, Vector};
+use crate::operator::Relaxation;
+use crate::operator::batches::Batches;
+use crate::operator::executor::{CellJob, CellLoop};
+use crate::space::{Constraints, Mask, Space};
+
+pub(super) struct CpuCells<V: Lanes> {
+    zero: V,
+    space: Arc<Space>,
+    parts: Vec<Part<V>>,
+}
+
+/// The cells of one kind, with their kernel.
+pub(super) struct Part<V: Lanes> {
+    batches: Batches<V::Real, Cpu>,
+    pub recipe: Recipe<V::Real>,
+    kernel: Kernel<V>,
+    pub step: Step<V>,
+    constraints: Constraints<V::Real>,
+}
+
+/// One batch of a [`Part`].
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a, T> {
+    indices: &'a [u32],
+    /// Empty unless the kind hangs.
+    pub masks: &'a [u32],
+    pub factors: &'a [T],
+}
+
+impl<V: Lanes> Part<V> {
+    #[inline(always)]
+    fn batches(&self, block: usize) -> impl Iterator<Item = Batch<'_, V::Real>> {
+        let Batches { kind, lineup, indices, masks, factors } = &self.batches;
+        let (indices, masks, factors) = (indices.as_slice(), masks.as_slice(), factors.as_slice());
+        let [nodes, flags, count] =
+            [kind.nodes(), kind.hanging.into(), kind.factors()].map(|n| n * V::COUNT);
+        lineup.batches(block).map(move |batch| Batch {
+            indices: &indices[batch * nodes..][..nodes],
+            masks: &masks[batch * flags..][..flags],
+            factors: &factors[batch * count..][..count],
+        })
+    }
+
+    /// Takes a batch's gathered unknowns to what it scatters.
+    #[inline(always)]
+    pub fn apply(&self, batch: Batch<V::Real>, nodes: &mut [V], spare: &mut [V]) {
+        resolve(&self.constraints, batch.masks, nodes);
+        (self.kernel)(&self.recipe, batch.factors, nodes, spare);
+        distribute(&self.constraints, batch.masks, nodes);
+    }
+}
+
+/// Resolves the hanging nodes of each lane.
+#[inline(always)]
+pub(super) fn resolve<V: Lanes>(
+    constraints: &Constraints<V::Real>,
+    masks: &[u32],
+    nodes: &mut [V],
+) {
+    for (lane, &mask) in masks.iter().enumerate() {
+        constraints.resolve(Mask(mask as u16), nodes, |node| &mut node.lanes_mut()[lane]);
+    }
+}
+
+/// The transpose of [`resolve`].
+#[inline(always)]
+pub(super) fn distribute<V: Lanes>(
+    constraints: &Constraints<V::Real>,
+    masks: &[u32],
+    nodes: &mut [V],
+) {
+    for (lane, &mask) in masks.iter().enumerate() {
+        constraints.distribute(Mask(mask as u16), nodes, |node| &mut node.lanes_mut()[lane]);
+    }
+}
+
+impl<V: Lanes> CpuCells<V> {
+    pub fn new(zero: V, job: CellJob) -> Result<Self> {
+        let all = super::by_block(job.space, |grouping| {
+            Batches::all(&Cpu, job.integrand, job.scale, grouping, |_| V::COUNT)
+        })?;
+        let part = |batches: Batches<_, _>| {
+            let kind = batches.kind;
+            let (kernel, step) = cell::select(kind);
+            let constraints = Constraints::new(kind.dimension, kind.degree);
+            Part { batches, recipe: Recipe::new(kind), kernel, step, constraints }
+        };
+        Ok(Self { zero, space: job.space.clone(), parts: all.into_iter().map(part).collect() })
+    }
+
+    /// Sums over all batches the nodal values that `compute` leaves for each. It is given the part's
+    /// number, the batch, the nodal values, and `lattices` lattices of quadrature points as scratch.
+    fn sum(
+        &self,
+        sums: &mut [V::Real],
+        lattices: usize,
+        finish: Finish<V::Real>,
+        compute: impl Fn(usize, Batch<V::Real>, &mut [V], &mut [V]) + Sync,
+    ) {
+        let points = self.parts.iter().map(|part| part.recipe.kind.points()).max().unwrap_or(0);
+        let visit = |block, scratch: &mut [V], target: Shared<V::Real>| {
+            self.zero.vectorize(
+                #[inline(always)]
+                || {
+                    for (index, part) in self.parts.iter().enumerate() {
+                        let (nodes, spare) = scratch.split_at_mut(part.recipe.kind.nodes());
+                        for batch in part.batches(block) {
+                            compute(index, batch, nodes, spare);
+                            // SAFETY: the indices are the space's, of cells of this block.
+                            unsafe { target.scatter(batch.indices, nodes) };
+                        }
+                    }
+                },
+            );
+        };
+        sum_blocks(&self.space, sums, || vec![self.zero; (1 + lattices) * points], &visit, finish);
+    }
+
+    fn multiply(&self, src: &[V::Real], dst: &mut [V::Real], finish: Finish<V::Real>) {
+        assert_eq!(src.len(), self.space.dofs());
+        self.sum(
+            dst,
+            2,
+            finish,
+            #[inline(always)]
+            |part, batch, nodes, spare| {
+                // SAFETY: the indices are the space's, and `src` is as long as its vectors.
+                unsafe { gather(src, batch.indices, nodes) };
+                self.parts[part].apply(batch, nodes, spare);
+            },
+        );
+    }
+}
+
+impl<V: Lanes> CellLoop<V::Real, Cpu> for CpuCells<V> {
+    fn apply(&self, src: &Vector<V::Real, Cpu>, dst: &mut Vector<V::Real, Cpu>) -> Result<()> {
+        self.multiply(src.as_slice(), dst.as_mut_slice(), &|_, _| {});
+        Ok(())
+    }
+
+    fn relax(
+        &self,
+        step: Relaxation<V::Real, Cpu>,
+        src: &Vector<V::Real, Cpu>,
+        product: &mut Vector<V::Real, Cpu>,
+        out: &mut Vector<V::Real, Cpu>,
+    ) -> Result<()> {
+        out.expect_extents([self.space.dofs()])?;
+        let (src, out) = (src.as_slice(), Shared::new(out.as_mut_slice()));
+        self.multiply(src, product.as_mut_slice(), &|range, product| {
+            // SAFETY: each range of the space's unknowns is finished once.
+            let out = unsafe { out.slice(range.clone()) };
+            self.zero.vectorize(
+                #[inline(always)]
+                || step.finish_range(range.clone(), &src[range], product, out),
+            );
+        });
+        Ok(())
+    }
+
+    fn diagonal(&self, diagonal: &mut Vector<V::Real, Cpu>) -> Result<()> {
+        let makers: Vec<Diagonal<V>> = self.parts.iter().map(Diagonal::new).collect();
+        self.sum(
+            diagonal.as_mut_slice(),
+            Diagonal::<V>::LATTICES,
+            &|_, _| {},
+            |part, batch, nodes, spare| {
+                makers[part].of_batch(batch, nodes, spare);
+            },
+        );
+        Ok(())
+    }
+}

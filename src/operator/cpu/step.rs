@@ -1,0 +1,151 @@
+//! The pointwise step: from the value and reference slopes of u to the factors of those of v.
+
+use super::cell::{Recipe, extent};
+use super::lanes::Lanes;
+use super::multilinear;
+use crate::operator::kind::{Diffusion, Mass, symmetric_entry};
+
+/// The quadrature points of a batch that share their last coordinate, or all of them below 3D.
+pub(super) struct Plane<'a, V> {
+    pub index: usize,
+    /// Left alone if the operator has no term in values.
+    pub values: &'a mut [V],
+    /// Along each axis. Left alone if the operator has no term in gradients.
+    pub slopes: [&'a mut [V]; 3],
+}
+
+pub(super) type Step<V> = fn(&Recipe<<V as Lanes>::Real>, &[<V as Lanes>::Real], Plane<V>);
+
+/// Applies the step to `plane` in place. Small planes are worth a copy of the code; large ones are not.
+#[inline(always)]
+pub(super) fn apply<V: Lanes, const D: usize, const Q: usize>(
+    recipe: &Recipe<V::Real>,
+    factors: &[V::Real],
+    plane: Plane<V>,
+) {
+    if const { D > 1 && Q <= 3 } {
+        inlined::<V, D, Q>(recipe, factors, plane);
+    } else {
+        outlined::<V, D, Q>(recipe, factors, plane);
+    }
+}
+
+#[inline(never)]
+pub(super) fn outlined<V: Lanes, const D: usize, const Q: usize>(
+    recipe: &Recipe<V::Real>,
+    factors: &[V::Real],
+    plane: Plane<V>,
+) {
+    plane.values[0].vectorize(
+        #[inline(always)]
+        || inlined::<V, D, Q>(recipe, factors, plane),
+    );
+}
+
+#[inline(always)]
+fn inlined<V: Lanes, const D: usize, const Q: usize>(
+    recipe: &Recipe<V::Real>,
+    factors: &[V::Real],
+    Plane { index, values, slopes: [dx, dy, dz] }: Plane<V>,
+) {
+    let any = values[0];
+    let (rows, points) = (extent(D, 1, Q), Q.pow(D as u32));
+    let len = Q * rows;
+    let (values, mut slopes) =
+        (&mut values[..len], [&mut dx[..len], &mut dy[..len], &mut dz[..len]]);
+    let own = &factors[recipe.diffusion_offset * V::COUNT..];
+
+    match recipe.kind.diffusion {
+        Diffusion::Absent => {}
+        Diffusion::Multilinear => multilinear::diffuse::<V, D, Q>(recipe, factors, index, slopes),
+        Diffusion::Orthogonal | Diffusion::Affine => {
+            let mut metric = [any.splat(Default::default()); 6];
+            let is_full = recipe.kind.diffusion == Diffusion::Affine;
+            for entry in 0..if is_full { D * (D + 1) / 2 } else { D } {
+                metric[entry] = any.load(own, entry);
+            }
+            for j in 0..rows {
+                let across = any.splat(recipe.weight_across::<D>(j, index));
+                for i in 0..Q {
+                    let weight = across * any.splat(recipe.weights[i]);
+                    multiply::<V, D>(&metric, Some(weight), &mut slopes, j * Q + i);
+                }
+            }
+        }
+        Diffusion::Stored => {
+            let own =
+                &own[index * len * V::COUNT..][..((D * (D + 1) / 2 - 1) * points + len) * V::COUNT];
+            for point in 0..len {
+                let mut metric = [any; 6];
+                for entry in 0..D * (D + 1) / 2 {
+                    metric[entry] = any.load(own, entry * points + point);
+                }
+                multiply::<V, D>(&metric, None, &mut slopes, point);
+            }
+        }
+        Diffusion::General => {
+            for point in 0..len {
+                let input = [values[point], slopes[0][point], slopes[1][point], slopes[2][point]];
+                for row in 0..D + 1 {
+                    let mut sum = any.splat(Default::default());
+                    for column in 0..D + 1 {
+                        let entry = (row * (D + 1) + column) * points + index * len + point;
+                        sum = any.load(own, entry).mul_add(input[column], sum);
+                    }
+                    *(if row == 0 { &mut values[point] } else { &mut slopes[row - 1][point] }) =
+                        sum;
+                }
+            }
+        }
+    }
+
+    let own = &factors[recipe.mass_offset * V::COUNT..];
+    match recipe.kind.mass {
+        Mass::Absent => {}
+        Mass::Multilinear => multilinear::weigh::<V, D, Q>(recipe, factors, index, values),
+        Mass::Affine => {
+            for j in 0..rows {
+                let across = any.load(own, 0) * any.splat(recipe.weight_across::<D>(j, index));
+                for i in 0..Q {
+                    values[j * Q + i] = values[j * Q + i] * (across * any.splat(recipe.weights[i]));
+                }
+            }
+        }
+        Mass::Stored => {
+            let own = &own[index * len * V::COUNT..][..len * V::COUNT];
+            for point in 0..len {
+                values[point] = values[point] * any.load(own, point);
+            }
+        }
+    }
+}
+
+/// Multiplies the slopes at `point` by a symmetric matrix.
+#[inline(always)]
+fn multiply<V: Lanes, const D: usize>(
+    metric: &[V; 6],
+    weight: Option<V>,
+    slopes: &mut [&mut [V]; 3],
+    point: usize,
+) {
+    let input = [slopes[0][point], slopes[1][point], slopes[2][point]];
+    for row in 0..D {
+        let mut sum = metric[symmetric_entry(D, row, 0)] * input[0];
+        for column in 1..D {
+            sum = metric[symmetric_entry(D, row, column)].mul_add(input[column], sum);
+        }
+        slopes[row][point] = if let Some(weight) = weight { weight * sum } else { sum };
+    }
+}
+
+impl<T: crate::device::Real> Recipe<T> {
+    /// The weight of row `j` of plane `k`.
+    #[inline(always)]
+    pub(super) fn weight_across<const D: usize>(&self, j: usize, k: usize) -> T {
+        match D {
+            1 => T::ONE,
+            2 => self.weights[j],
+            _ => self.weights[j] * self.weights[k],
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Matrix-free operators: gather, sum factorisation, a pointwise step, and scatter.
+
+mod batches;
+mod cell_matrices;
+mod cpu;
+mod executor;
+mod factors;
+mod form;
+mod kind;
+mod patches;
+mod relaxation;
+mod tables;
+mod transfer;
+
+use std::sync::Arc;
+
+pub use cpu::Precision;
+pub use executor::Executor;
+pub use relaxation::Relaxation;
+
+pub(crate) use cell_matrices::{CellMatrix, fold_cell_matrices};
+pub(crate) use form::{Coefficient, Form, Terms, point_matrix};
+pub(crate) use transfer::Transfer;
+
+use crate::Result;
+use crate::basis::Quadrature;
+use crate::device::{Backend, Real, Vector};
+use crate::space::Space;
+use executor::{CellJob, CellLoop};
+use factors::Integrand;
+
+/// How the results of cells that share unknowns are added up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scatter {
+    /// `Colored` on the CPU and `Atomic` on a GPU, which are the fastest there.
+    #[default]
+    Auto,
+    /// Only cells that share nothing run at once. The same bits on every run.
+    Colored,
+    /// Atomic additions, in whatever order the threads arrive.
+    Atomic,
+    /// A copy of the result for each CPU thread, or a few copies on a GPU, summed at the end.
+    Duplicated,
+}
+
+/// The choices that an [`Operator`] is built with.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The points of integration.
+    pub quadrature: Quadrature,
+    /// How cells add up.
+    pub scatter: Scatter,
+}
+
+/// The matrix of a bilinear form on a [`Space`], never assembled, in precision `T` on backend `B`.
+pub struct Operator<T, B> {
+    backend: B,
+    space: Arc<Space>,
+    cells: Box<dyn CellLoop<T, B>>,
+}
+
+impl<T: Precision, B: Executor> Operator<T, B> {
+    /// The operator of `form` times `scale`. The scale is applied before rounding to `T`.
+    pub(crate) fn from_form(
+        backend: &B,
+        space: &Arc<Space>,
+        form: &dyn Form,
+        scale: f64,
+        Options { quadrature, scatter }: Options,
+    ) -> Result<Self> {
+        let integrand = &Integrand::new(space, form, quadrature);
+        let cells = backend.cell_loop(CellJob { space, integrand, scale, scatter })?;
+        Ok(Self { backend: backend.clone(), space: space.clone(), cells })
+    }
+
+    /// The space that it acts on.
+    pub fn space(&self) -> &Arc<Space> {
+        &self.space
+    }
+
+    /// A vector of zeros that it can act on.
+    pub fn vector(&self, label: &str) -> Result<Vector<T, B>> {
+        Vector::zeros(&self.backend, label, [self.space.dofs()])
+    }
+
+    /// Sets `dst = A src` in the free rows, and to zero in the fixed ones.
+    pub fn apply(&self, src: &Vector<T, B>, dst: &mut Vector<T, B>) -> Result<()> {
+        self.apply_all_rows(src, dst)?;
+        clear_fixed(&self.space, dst)
+    }
+
+    /// Sets `dst = A src` in the fixed rows too, which then hold what the conditions supply.
+    pub fn apply_all_rows(&self, src: &Vector<T, B>, dst: &mut Vector<T, B>) -> Result<()> {
+        self.check(&[src, dst])?;
+        self.cells.apply(src, dst)
+    }
+
+    /// Makes one smoother `step` from `src` into `out`. `product` is scratch.
+    pub(crate) fn relax(
+        &self,
+        step: Relaxation<T, B>,
+        src: &Vector<T, B>,
+        product: &mut Vector<T, B>,
+        out: &mut Vector<T, B>,
+    ) -> Result<()> {
+        self.check(&[src, product, out, step.rhs, step.scale.unwrap_or(src)])?;
+        self.cells.relax(step, src, product, out)
+    }
+
+    /// The diagonal, and zero in the fixed rows. It is exact at hanging nodes too.
+    pub fn diagonal(&self) -> Result<Vector<T, B>> {
+        let mut diagonal = self.vector("diagonal")?;
+        self.cells.diagonal(&mut diagonal)?;
+        clear_fixed(&self.space, &mut diagonal)?;
+        Ok(diagonal)
+    }
+
+    fn check(&self, vectors: &[&Vector<T, B>]) -> Result<()> {
+        vectors.iter().try_for_each(|vector| vector.expect_extents([self.space.dofs()]))
+    }
+}
+
+/// Zeroes the entries of `vector` that Dirichlet conditions fix.
+pub(crate) fn clear_fixed<T: Real, B: Backend>(
+    space: &Space,
+    vector: &mut Vector<T, B>,
+) -> Result<()> {
+    vector.view_mut().slice(0, space.fixed())?.fill(T::ZERO)
+}
