@@ -78,6 +78,14 @@ impl<'a> CellPoints<'a> {
         Self { weights, ..Self::new(mesh, [0, 1, 2].map(along)) }
     }
 
+    /// The same lattice, drawn in from the sides by `margin`, without weights.
+    pub fn inset(&self, margin: f64) -> Self {
+        let inside = |x: &f64| x.clamp(margin, 1.0 - margin);
+        let reference =
+            self.reference.each_ref().map(|axis| axis.iter().map(inside).collect::<Vec<_>>());
+        Self::new(self.mesh, reference.each_ref().map(Vec::as_slice))
+    }
+
     /// The number of points.
     pub fn len(&self) -> usize {
         self.weights.len()

@@ -100,7 +100,7 @@ impl Patch {
         let mut net: Vec<_> =
             samples.map(|(tangents, by)| determinant(dimension, tangents, axes) / by).collect();
         let tolerance = 1e-3 * Range::of(net.iter().copied()).magnitude();
-        contract(&vec![&sampling.bernstein; dimension], &mut net, &mut Vec::new());
+        contract(vec![&sampling.bernstein; dimension], &mut net, &mut Vec::new());
         let bounds = Range::of(net.iter().copied());
         if bounds.evenness() > COMFORTABLE || !tolerance.is_normal() {
             return bounds;
@@ -124,7 +124,7 @@ impl Patch {
             for component in 0..3 {
                 values.clear();
                 values.extend(self.points.iter().map(|p| p[component] - self.points[0][component]));
-                contract(&tables[..dimension], &mut values, &mut spare);
+                contract(tables[..dimension].iter().copied(), &mut values, &mut spare);
                 for (tangent, &value) in tangents.iter_mut().zip(&values) {
                     tangent[axis][component] = value;
                 }

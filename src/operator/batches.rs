@@ -129,21 +129,21 @@ impl<T: Real, B: Backend> Batches<T, B> {
         let mut factors = host_zeros(members.len() * kind.factors());
         let fill = |members: &[(Member, bool)], indices: &mut [u32], factors: &mut [T]| {
             let (mut factory, mut own) = (integrand.factory(), vec![0.0; kind.factors()]);
+            let mut on_side = Vec::new();
             for (place, &(member, is_real)) in members.iter().enumerate() {
                 let (batch, lane) = (place / lanes, place % lanes);
                 let indices = &mut indices[batch * lanes * kind.nodes()..];
-                let dofs = space.cell_dofs(member.leaf());
+
                 match member {
                     Member::Cell(leaf) => factory.cell(leaf as usize, kind, &mut own)?,
                     Member::Face(face) => factory.face(face, &mut own)?,
                 }
                 match member {
                     Member::Face(face) if kind.nodes() < space.cell_nodes() => {
-                        let dofs: Vec<u32> = dofs.collect();
-                        let on_side = space.side_nodes(face.side.into()).map(|node| dofs[node]);
-                        fill_lane(indices, lanes, lane, on_side);
+                        space.side_dofs(member.leaf(), face.side.into(), &mut on_side);
+                        fill_lane(indices, lanes, lane, on_side.iter().copied());
                     }
-                    _ => fill_lane(indices, lanes, lane, dofs),
+                    _ => fill_lane(indices, lanes, lane, space.cell_dofs(member.leaf())),
                 }
                 let scale = if is_real { scale } else { 0.0 };
                 own[kind.diffusion_offset()..].iter_mut().for_each(|factor| *factor *= scale);

@@ -7,6 +7,7 @@ use super::form::Form;
 use super::tables::ShapeTables;
 use crate::Result;
 use crate::basis::Quadrature;
+use crate::mesh::faces_in;
 use crate::space::Space;
 
 /// What one cell, with its faces, adds to the matrix. Below 3D only the first 2^d rows count.
@@ -48,9 +49,6 @@ pub(crate) fn fold_cell_matrices<R: Send>(
 
     space.map_runs(|leaves| {
         let (mut result, mut factory) = (start(), integrand.factory());
-        let mut faces = faces[faces.partition_point(|face| (face.cell as usize) < leaves.start)..]
-            .iter()
-            .peekable();
         for leaf in leaves {
             let mut entries = SMatrix::<f64, 8, 8>::zeros();
             for (matrix, shapes) in factory.reference_matrices(leaf)?.iter().zip(&shapes) {
@@ -60,7 +58,7 @@ pub(crate) fn fold_cell_matrices<R: Send>(
                     entries.set_column(node, &column);
                 }
             }
-            while let Some(&face) = faces.next_if(|face| face.cell as usize == leaf) {
+            for &face in faces_in(&faces, leaf..leaf + 1) {
                 let weights = &mut [0.0; 4][..count / 2];
                 factory.face(face, weights)?;
                 let nodes = || space.side_nodes(face.side.into()).enumerate();

@@ -194,6 +194,16 @@ impl Space {
         })
     }
 
+    /// Sets `dofs` to those of [`Self::cell_dofs`] that lie on `side`.
+    pub(crate) fn side_dofs(&self, leaf: usize, side: usize, dofs: &mut Vec<u32>) {
+        dofs.clear();
+        dofs.extend(self.cell_dofs(leaf));
+        for (place, node) in self.side_nodes(side).enumerate() {
+            dofs[place] = dofs[node];
+        }
+        dofs.truncate(self.cell_nodes() / (self.degree + 1));
+    }
+
     /// The nodes of `leaf` for whose unknowns it is the one leaf to answer, with those unknowns. A
     /// hanging node is never among them.
     pub(crate) fn owned_dofs(&self, leaf: usize) -> impl Iterator<Item = (usize, u32)> + '_ {

@@ -209,7 +209,7 @@ pub fn volume(mesh: &Mesh) -> f64 {
             let mut field = points.iter().map(|point| point.dot(&axes[k % d])).collect();
             let tables: Vec<_> =
                 (0..d).map(|a| if a == k / d { &slopes } else { &values }).collect();
-            fem_solve::basis::contract(&tables, &mut field, &mut Vec::new());
+            fem_solve::basis::contract(tables.iter().copied(), &mut field, &mut Vec::new());
             field
         };
         let derivatives: Vec<Vec<f64>> = (0..d * d).map(derivative).collect();

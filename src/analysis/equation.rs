@@ -1,0 +1,111 @@
+//! A problem's coefficients, in the shape that operators ask for.
+
+use std::vec;
+
+use nalgebra::{Matrix3, Matrix4};
+
+use crate::Result;
+use crate::mesh::{CellPoints, Point};
+use crate::operator::{Coefficient, Form, Terms, point_matrix};
+use crate::problem::{Field, Problem};
+use crate::space::Space;
+
+/// A problem at one instant. As a [`Form`] it is conduction, reaction and the Robin faces.
+#[derive(Clone, Copy)]
+pub(super) struct Equation<'a> {
+    pub problem: &'a Problem,
+    pub time: f64,
+}
+
+impl<'a> Equation<'a> {
+    pub fn steady(problem: &'a Problem) -> Self {
+        Self { problem, time: 0.0 }
+    }
+
+    /// Sets `values` to `field` at `positions`.
+    pub fn sample(&self, field: &Field, positions: &[Point], values: &mut Vec<f64>) -> Result<()> {
+        values.resize(positions.len(), 0.0);
+        field.evaluate(positions, self.time, values)
+    }
+
+    /// The conductivity at `positions` in a cell of `label`.
+    pub fn conductivities(
+        &self,
+        label: usize,
+        positions: &[Point],
+    ) -> Result<vec::IntoIter<Matrix3<f64>>> {
+        let mut tensors = vec![Default::default(); positions.len()];
+        self.problem.materials[label].conductivity.evaluate(positions, self.time, &mut tensors)?;
+        Ok(tensors.into_iter().map(Matrix3::from).collect::<Vec<_>>().into_iter())
+    }
+
+    /// The conductivity of `leaf` at placed `points` that may lie on its boundary. It is taken from just
+    /// inside, because a formula may jump or vanish there.
+    pub fn conductivities_near(
+        &self,
+        space: &Space,
+        leaf: usize,
+        points: &CellPoints,
+    ) -> Result<vec::IntoIter<Matrix3<f64>>> {
+        const INSET: f64 = 1e-9;
+        let label = space.forest().label(leaf);
+        if self.problem.materials[label].conductivity.as_constant().is_some() {
+            return self.conductivities(label, &points.positions);
+        }
+        let mut inside = points.inset(INSET);
+        inside.place(space.forest().cell(leaf));
+        self.conductivities(label, &inside.positions)
+    }
+
+    /// Whether faces of `label` have a Dirichlet condition.
+    pub fn is_fixed(&self, label: usize) -> bool {
+        self.problem.conditions[label].dirichlet.is_some()
+    }
+}
+
+impl Form for Equation<'_> {
+    fn terms(&self, label: usize) -> Terms {
+        let material = &self.problem.materials[label];
+        let diffusion = material.conductivity.as_constant().map(Matrix3::from);
+        let mass = match material.reaction.as_constant() {
+            Some(0.0) => Coefficient::Absent,
+            constant => constant.map_or(Coefficient::Varying, Coefficient::Constant),
+        };
+        Terms {
+            diffusion: diffusion.map_or(Coefficient::Varying, Coefficient::Constant),
+            mass,
+            is_general: false,
+        }
+    }
+
+    fn evaluate(
+        &self,
+        label: usize,
+        points: &CellPoints,
+        matrices: &mut [Matrix4<f64>],
+    ) -> Result<()> {
+        let mut reactions = Vec::new();
+        self.sample(&self.problem.materials[label].reaction, &points.positions, &mut reactions)?;
+        let coefficients =
+            reactions.into_iter().zip(self.conductivities(label, &points.positions)?);
+        for (matrix, (reaction, conductivity)) in matrices.iter_mut().zip(coefficients) {
+            *matrix = point_matrix(reaction, &conductivity);
+        }
+        Ok(())
+    }
+
+    fn has_surface(&self, label: usize) -> bool {
+        self.problem.conditions[label].robin.as_ref().is_some_and(|robin| !robin.h.is_zero())
+    }
+
+    fn evaluate_surface(
+        &self,
+        label: usize,
+        positions: &[Point],
+        values: &mut [f64],
+    ) -> Result<()> {
+        values.fill(0.0);
+        let robin = self.problem.conditions[label].robin.as_ref();
+        robin.map_or(Ok(()), |robin| robin.h.evaluate(positions, self.time, values))
+    }
+}

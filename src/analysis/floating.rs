@@ -1,0 +1,137 @@
+//! Bodies that nothing holds: their data must balance, and their solution is given a zero mean.
+
+use std::ops::Range;
+
+use super::equation::Equation;
+use super::load::Load;
+use crate::basis::Rule;
+use crate::mesh::CellPoints;
+use crate::operator::Form;
+use crate::space::{Assembler, Evaluator, Space};
+use crate::{Error, Result};
+
+/// Data count as balanced up to this share of their magnitude, since a mesh only approximates the
+/// shape that they balance on.
+const BALANCE: f64 = 1e-3;
+
+/// Marks the unknowns of bodies that do not float.
+pub(super) const HELD: u32 = u32::MAX;
+
+/// The bodies with no Dirichlet condition, Robin condition or reaction.
+pub(super) struct Floating {
+    /// The mesh's number for each of them.
+    pub bodies: Vec<usize>,
+    /// For each unknown, an index into `bodies`, or [`HELD`].
+    pub body_of_dof: Vec<u32>,
+    /// The integral of each shape function.
+    volumes: Vec<f64>,
+}
+
+impl Floating {
+    /// Finds them, if there are any.
+    pub fn find(equation: Equation, space: &Space, rule: &Rule) -> Result<Option<Self>> {
+        let (forest, is_held) = (space.forest(), held_bodies(equation, space, rule)?);
+        let bodies: Vec<usize> = (0..is_held.len()).filter(|&body| !is_held[body]).collect();
+        if bodies.is_empty() {
+            return Ok(None);
+        }
+        let mut body_of_dof = vec![HELD; space.dofs()];
+        for leaf in 0..forest.cell_count() {
+            if let Ok(index) =
+                bodies.binary_search(&space.mesh().body(forest.cell(leaf).root as usize))
+            {
+                space.cell_dofs(leaf).for_each(|dof| body_of_dof[dof as usize] = index as u32);
+            }
+        }
+        let (volumes, _) = space.assemble(|leaves: Range<usize>, volumes: &mut Assembler| {
+            let mut cell = Evaluator::in_cells(space, rule);
+            for leaf in leaves {
+                cell.points.measure(forest.cell(leaf));
+                cell.values.clone_from(&cell.points.volumes);
+                cell.integrate(leaf).for_each(|(dof, volume)| volumes.add(dof, volume));
+            }
+            Ok(())
+        })?;
+        Ok(Some(Self { bodies, body_of_dof, volumes }))
+    }
+
+    /// Refuses a load that is out of balance, and takes what little remains out as an even source.
+    pub fn balance(&self, space: &Space, place: &str, load: &mut Load) -> Result<()> {
+        let totals = self.sums(|dof| load.vector[dof]);
+        for (&body, total) in self.bodies.iter().zip(&totals) {
+            let (mesh, magnitude) = (space.mesh(), load.magnitudes[body]);
+            if total.abs() > BALANCE * magnitude {
+                let cell =
+                    (0..mesh.cell_count()).find(|&cell| mesh.body(cell) == body).unwrap_or(0);
+                let subject = match mesh.body_count() {
+                    1 => "the body".into(),
+                    _ => format!("the body that holds element {}", mesh.element_number(cell)),
+                };
+                return Err(Error::input(
+                    place,
+                    format!(
+                        "{subject} has no Dirichlet or Robin condition and no reaction, so its sources and \
+                     fluxes must balance, but they add up to {total:.4e} out of {magnitude:.4e}; there \
+                     is no steady state: fix u somewhere, or let the surplus out"
+                    ),
+                ));
+            }
+        }
+        self.subtract(totals, &mut load.vector, |dof| self.volumes[dof]);
+        Ok(())
+    }
+
+    /// Shifts `solution` to a zero mean in each body.
+    pub fn remove_means(&self, solution: &mut [f64]) {
+        self.subtract(self.sums(|dof| self.volumes[dof] * solution[dof]), solution, |_| 1.0);
+    }
+
+    /// Subtracts from `vector` each body's total per volume, times `weight`.
+    fn subtract(&self, totals: Vec<f64>, vector: &mut [f64], weight: impl Fn(usize) -> f64) {
+        let volumes = self.sums(|dof| self.volumes[dof]);
+        self.dofs()
+            .for_each(|(dof, body)| vector[dof] -= totals[body] / volumes[body] * weight(dof));
+    }
+
+    fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; self.bodies.len()];
+        self.dofs().for_each(|(dof, body)| sums[body] += term(dof));
+        sums
+    }
+
+    fn dofs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let floating = self.body_of_dof.iter().enumerate().filter(|&(_, &body)| body != HELD);
+        floating.map(|(dof, &body)| (dof, body as usize))
+    }
+}
+
+/// Whether anything holds each body. A formula for `h` or the reaction may vanish on a whole body, so
+/// it is the values at the quadrature points that count.
+fn held_bodies(equation: Equation, space: &Space, rule: &Rule) -> Result<Vec<bool>> {
+    let (forest, mesh, problem) = (space.forest(), space.mesh(), equation.problem);
+    let mut is_held = vec![false; mesh.body_count()];
+    for face in mesh.faces().iter().filter(|face| equation.is_fixed(face.label as usize)) {
+        is_held[mesh.body(face.cell as usize)] = true;
+    }
+    if is_held.iter().all(|&held| held) {
+        return Ok(is_held);
+    }
+    let robin_faces =
+        forest.faces(|label| equation.has_surface(label)).into_iter().filter_map(|face| {
+            let robin = problem.conditions[face.label as usize].robin.as_ref()?;
+            Some((face.cell as usize, Some(usize::from(face.side)), &robin.h))
+        });
+    let cells = (0..forest.cell_count())
+        .map(|leaf| (leaf, None, &problem.materials[forest.label(leaf)].reaction));
+    let mut values = Vec::new();
+    for (leaf, side, field) in robin_faces.chain(cells).filter(|(_, _, field)| !field.is_zero()) {
+        let held = &mut is_held[mesh.body(forest.cell(leaf).root as usize)];
+        if !*held {
+            let mut points = CellPoints::quadrature(mesh, rule, side);
+            points.place(forest.cell(leaf));
+            equation.sample(field, &points.positions, &mut values)?;
+            *held = values.iter().any(|&value| value > 0.0);
+        }
+    }
+    Ok(is_held)
+}

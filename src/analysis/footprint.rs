@@ -1,0 +1,99 @@
+//! What a run will take, worked out before anything is allocated.
+
+use sysinfo::System;
+
+use super::{Preconditioner, Settings};
+use crate::mesh::{CellKind, Mesh, slots};
+use crate::problem::Problem;
+use crate::{Error, Result};
+
+/// The size of a run, before any local refinement. Both figures saturate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// The independent nodes.
+    pub dofs: usize,
+    /// The peak of host memory when solving on the CPU, without writing a result.
+    pub bytes: usize,
+}
+
+/// What solving `problem` with `settings` will take.
+pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
+    let (mesh, d) = (&problem.mesh, problem.mesh.dimension() as i32);
+    let halvings = 2f64.powf(problem.refine as f64);
+    let inner_nodes = problem.degree as f64 * halvings - 1.0;
+    let counts = entity_counts(mesh).into_iter().zip(0..=d);
+    let dofs: f64 = counts.map(|(count, span)| count as f64 * inner_nodes.powi(span)).sum();
+
+    let varies = |cell: usize| {
+        let material = &problem.materials[mesh.cell_label(cell)];
+        mesh.kind(cell) == CellKind::Curved
+            || mesh.is_axisymmetric()
+            || material.conductivity.as_constant().is_none()
+    };
+    let share = |test: &dyn Fn(usize) -> bool| {
+        (0..mesh.cell_count()).filter(|&cell| test(cell)).count() as f64 / mesh.cell_count() as f64
+    };
+    let (stored, shaped) =
+        (share(&varies), share(&|cell| mesh.kind(cell) == CellKind::Multilinear));
+    let points = (settings.quadrature.rule(problem.degree).points.len() as f64).powi(d);
+    let factors = stored * points * f64::from(d * (d + 1) / 2) + shaped * f64::from(d << d);
+    let (nodes, slots) = ((problem.degree as f64 + 1.0).powi(d), 3f64.powi(d));
+
+    // Five vectors, the operator's indices and factors, and the forest with its numbering.
+    let (mut per_dof, mut per_cell) =
+        (40.0, 4.0 * nodes + 8.0 * factors + 6.0 * slots + 20.0 * 2f64.powi(d));
+    match settings.preconditioner {
+        Preconditioner::Multigrid => {
+            let all_levels = 1.0 / (1.0 - 0.5f64.powi(d));
+            per_dof += all_levels * 26.0;
+            per_cell += all_levels * 4.0 * (nodes + factors);
+        }
+        Preconditioner::Jacobi => per_dof += 8.0,
+        Preconditioner::None => {}
+    }
+    let bytes = dofs * per_dof + mesh.cell_count() as f64 * halvings.powi(d) * per_cell;
+    Footprint { dofs: dofs as usize, bytes: bytes as usize }
+}
+
+impl Footprint {
+    /// Refuses a run that needs more memory than this process can get.
+    pub(super) fn check_fits_host(&self) -> Result<()> {
+        const SURELY_FITS: usize = 64 << 20;
+        if self.bytes <= SURELY_FITS {
+            return Ok(());
+        }
+        let available = available_memory();
+        if self.bytes <= available {
+            return Ok(());
+        }
+        let at_least = if self.bytes == usize::MAX { "more than " } else { "" };
+        let [needed, available] = [self.bytes, available].map(|bytes| bytes as f64 / 1e9);
+        Err(Error::TooLarge(format!(
+            "it needs {at_least}{needed:.1} GB of memory, and {available:.1} GB are available; \
+             lower the refinement or the degree"
+        )))
+    }
+}
+
+/// The bytes that this process can still allocate.
+pub(super) fn available_memory() -> usize {
+    let Ok(mut system) = System::new() else { return usize::MAX };
+    system.refresh_memory();
+    // The group's own figure for free memory counts its page cache as used.
+    let in_group =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(in_group.unwrap_or(u64::MAX)) as usize
+}
+
+/// The number of vertices, edges, faces and volumes.
+fn entity_counts(mesh: &Mesh) -> [usize; 4] {
+    let (mut seen, mut counts) = (vec![false; mesh.entity_count()], [0; 4]);
+    for cell in 0..mesh.cell_count() {
+        for (slot, &entity) in mesh.entities(cell).iter().enumerate() {
+            if !std::mem::replace(&mut seen[entity as usize], true) {
+                counts[slots::span(slot)] += 1;
+            }
+        }
+    }
+    counts
+}

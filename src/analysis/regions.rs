@@ -1,0 +1,142 @@
+//! Integrals and extremes over the cells.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use nalgebra::Matrix3;
+
+use super::equation::Equation;
+use super::{RegionReport, Report};
+use crate::Result;
+use crate::basis::Rule;
+use crate::space::{Evaluator, Space};
+
+/// Evaluators with enough Gauss points for each cell's curvature, made as they are needed.
+pub(super) struct Integrator<'a> {
+    space: &'a Space,
+    extra_points: usize,
+    evaluators: BTreeMap<(usize, Option<usize>), Evaluator<'a>>,
+}
+
+impl<'a> Integrator<'a> {
+    /// Uses `extra_points` more along each axis than the exact integral of u needs.
+    pub fn new(space: &'a Space, extra_points: usize) -> Self {
+        Self { space, extra_points, evaluators: BTreeMap::new() }
+    }
+
+    /// An evaluator that is measured in `leaf`, or on its `side`, and has gathered from `solution`.
+    pub fn visit(
+        &mut self,
+        leaf: usize,
+        side: Option<usize>,
+        solution: &[f64],
+    ) -> &mut Evaluator<'a> {
+        const MOST_POINTS: usize = 12;
+        let (space, mesh, cell) = (self.space, self.space.mesh(), self.space.forest().cell(leaf));
+        let order = mesh.curvature(cell.root as usize).map_or(1, |curvature| curvature.order);
+        let volume_degree = order * (mesh.dimension() + usize::from(mesh.is_axisymmetric()));
+        let exact = (space.degree() + volume_degree).div_ceil(2).min(MOST_POINTS);
+        let count = exact.max(space.degree() + 1) + self.extra_points;
+        let evaluator = self.evaluators.entry((count, side)).or_insert_with(|| {
+            Evaluator::new(
+                space,
+                crate::mesh::CellPoints::quadrature(mesh, Rule::gauss(count), side),
+            )
+        });
+        evaluator.points.measure(cell);
+        evaluator.gather(leaf, solution);
+        evaluator
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Totals {
+    volume: f64,
+    integral: f64,
+    energy: f64,
+    min: f64,
+    max: f64,
+}
+
+impl Totals {
+    const NONE: Self = Self {
+        volume: 0.0,
+        integral: 0.0,
+        energy: 0.0,
+        min: f64::INFINITY,
+        max: f64::NEG_INFINITY,
+    };
+
+    fn add(&mut self, other: &Self) {
+        self.volume += other.volume;
+        self.integral += other.integral;
+        self.energy += other.energy;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+}
+
+impl Equation<'_> {
+    /// Fills in the report's volume, integral, energy, extremes and regions.
+    pub fn report_regions(
+        &self,
+        space: &Space,
+        solution: &[f64],
+        report: &mut Report,
+    ) -> Result<()> {
+        let mesh = space.mesh();
+        let of_run = |leaves: Range<usize>| {
+            let (mut integrator, mut by_label) = (Integrator::new(space, 0), BTreeMap::new());
+            for leaf in leaves {
+                let totals =
+                    self.cell_totals(space, leaf, integrator.visit(leaf, None, solution))?;
+                by_label.entry(space.forest().label(leaf)).or_insert(Totals::NONE).add(&totals);
+            }
+            Ok(by_label)
+        };
+        let (mut whole, mut by_group) = (Totals::NONE, BTreeMap::new());
+        for (label, totals) in space.map_runs(of_run)?.iter().flatten() {
+            whole.add(totals);
+            for &group in &mesh.cell_labels()[*label].groups {
+                by_group.entry(group).or_insert(Totals::NONE).add(totals);
+            }
+        }
+        (report.volume, report.integral, report.energy) =
+            (whole.volume, whole.integral, whole.energy);
+        (report.min, report.max) = (whole.min, whole.max);
+        let region = |(group, Totals { volume, integral, min, max, .. }): (usize, _)| {
+            (mesh.groups()[group].key(), RegionReport { volume, mean: integral / volume, min, max })
+        };
+        report.regions = by_group.into_iter().map(region).collect();
+        Ok(())
+    }
+
+    fn cell_totals(&self, space: &Space, leaf: usize, cell: &mut Evaluator) -> Result<Totals> {
+        let label = space.forest().label(leaf);
+        cell.interpolate();
+        cell.differentiate();
+        let mut totals = Totals::NONE;
+        for &value in &cell.nodal {
+            (totals.min, totals.max) = (totals.min.min(value), totals.max.max(value));
+        }
+        for (value, volume) in cell.values.iter().zip(&cell.points.volumes) {
+            totals.volume += volume;
+            totals.integral += volume * value;
+        }
+        let constant = self.problem.materials[label].conductivity.as_constant().map(Matrix3::from);
+        if constant.is_none() {
+            cell.points.place(space.forest().cell(leaf));
+        }
+        let points = cell.gradients.iter().zip(&cell.points.volumes);
+        let energy = |((gradient, volume), tensor): ((&crate::mesh::Vec3, &f64), Matrix3<f64>)| {
+            volume * gradient.dot(&(tensor * gradient))
+        };
+        totals.energy = match constant {
+            Some(tensor) => points.zip(std::iter::repeat(tensor)).map(energy).sum(),
+            None => {
+                points.zip(self.conductivities(label, &cell.points.positions)?).map(energy).sum()
+            }
+        };
+        Ok(totals)
+    }
+}

@@ -1,0 +1,101 @@
+//! A solved problem, and the questions that it answers.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Report;
+use super::equation::Equation;
+use super::system::Solved;
+use crate::basis::Quadrature;
+use crate::mesh::{CellPoints, Forest, Location, Point};
+use crate::problem::Problem;
+use crate::space::{Evaluator, Space};
+use crate::{Error, Result};
+
+/// The finite-element function that solves a problem.
+pub struct Solution {
+    /// The quantities derived from it.
+    pub report: Report,
+    pub(super) problem: Problem,
+    pub(super) space: Arc<Space>,
+    pub(super) values: Vec<f64>,
+}
+
+/// A solution at one point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    /// u.
+    pub value: f64,
+    /// Its gradient, in the axes of the mesh file.
+    pub gradient: [f64; 3],
+}
+
+impl Solution {
+    /// Derives all quantities of `solved`, and adds them to `report`.
+    pub(super) fn new(
+        equation: Equation,
+        solved: Solved,
+        quadrature: Quadrature,
+        mut report: Report,
+    ) -> Result<Self> {
+        let (problem, Solved { space, values, supplies, convergence }) = (equation.problem, solved);
+        (report.dimension, report.degree) = (space.mesh().dimension(), space.degree());
+        (report.cells, report.dofs) = (space.forest().cell_count(), space.dofs());
+        (report.iterations, report.residual, report.converged) =
+            (convergence.iterations, convergence.residual, true);
+        equation.report_regions(&space, &values, &mut report)?;
+        let rule = quadrature.rule(space.degree());
+        report.boundaries = equation.report_boundaries(&space, rule, &values, &supplies)?;
+        let norms =
+            problem.exact.as_ref().map(|exact| equation.error_norms(&space, &values, exact));
+        report.error = norms.transpose()?;
+        let probes = locate_probes(problem, space.forest())?.into_par_iter();
+        let samples = probes.map(|location| sample(&space, &values, location));
+        (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
+        Ok(Self { report, problem: problem.clone(), space, values })
+    }
+
+    /// The solution at each of `points`, or `None` for those outside the mesh.
+    pub fn at(&self, points: &[Point]) -> Vec<Option<Sample>> {
+        let locations = self.space.forest().locate(points).into_par_iter();
+        locations.map(|location| Some(sample(&self.space, &self.values, location?))).collect()
+    }
+
+    /// The space that it belongs to.
+    pub fn space(&self) -> &Arc<Space> {
+        &self.space
+    }
+
+    /// Its unknowns in that space.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+}
+
+/// Finds the problem's probes, and refuses one that is outside the mesh.
+pub(super) fn locate_probes(problem: &Problem, forest: &Forest) -> Result<Vec<Location>> {
+    let points: Vec<Point> = problem.probes.iter().map(|probe| probe.point).collect();
+    let found = forest.locate(&points).into_iter().zip(&problem.probes);
+    let inside = found.map(|(location, probe)| {
+        location.ok_or_else(|| {
+            let ([low, high], name) = (problem.mesh.bounding_box(), problem.mesh.name());
+            let cause = format!(
+                "the probe {:?} is in no cell of {name}, which reaches from {low:?} to {high:?}",
+                probe.point
+            );
+            Error::input(&probe.place, cause)
+        })
+    });
+    inside.collect()
+}
+
+fn sample(space: &Space, values: &[f64], Location { leaf, reference }: Location) -> Sample {
+    let point = CellPoints::new(space.mesh(), reference.each_ref().map(std::slice::from_ref));
+    let mut at = Evaluator::new(space, point);
+    at.points.measure(space.forest().cell(leaf));
+    at.gather(leaf, values);
+    at.interpolate();
+    at.differentiate();
+    Sample { value: at.values[0], gradient: at.gradients[0].into() }
+}
