@@ -6,6 +6,7 @@ pub mod device;
 pub mod formula;
 pub mod mesh;
 pub mod operator;
+pub mod output;
 pub mod problem;
 pub mod solver;
 pub mod space;

@@ -1,0 +1,172 @@
+//! VTK's XML format for unstructured grids.
+//!
+//! vtkio encodes the arrays, and the few tags around them are streamed here. Its own writer copies
+//! the document once for each level of nesting, and misses an error in the last write.
+
+use std::io::{self, BufWriter, Write};
+use std::iter::repeat_n;
+use std::path::Path;
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesEnd, BytesStart, BytesText, Event};
+use vtkio::model::{ByteOrder, IOBuffer};
+use vtkio::xml::{Compressor, Data, DataArray, EncodingInfo, ScalarType};
+
+use super::cells::{CellStyle, Layout};
+use super::save;
+use crate::Result;
+use crate::analysis::{Picture, PictureField};
+
+/// The cell fields that hold whole numbers.
+const INTEGER_FIELDS: [&str; 2] = ["region", "level"];
+
+const ENCODING: EncodingInfo = EncodingInfo {
+    byte_order: ByteOrder::LittleEndian,
+    header_type: ScalarType::UInt64,
+    compressor: Compressor::LZ4,
+    compression_level: 1,
+};
+
+const FILE_ATTRIBUTES: [(&str, &str); 5] = [
+    ("type", "UnstructuredGrid"),
+    // Under an earlier version, VTK silently reads hexahedra in an older node order.
+    ("version", "2.2"),
+    ("byte_order", "LittleEndian"),
+    ("header_type", "UInt64"),
+    ("compressor", "vtkLZ4DataCompressor"),
+];
+
+/// Writes `picture` for ParaView. An earlier file at `path` is replaced only by a complete one.
+pub fn write_vtu(path: impl AsRef<Path>, picture: Picture, style: CellStyle) -> Result<()> {
+    let vtu = Vtu::new(picture, style);
+    save(path.as_ref(), |out| vtu.write(out))
+}
+
+/// A picture, compressed and ready to be written anywhere.
+pub struct Vtu {
+    points: usize,
+    cells: usize,
+    /// The children of the piece, by tag.
+    sections: [(&'static str, Vec<DataArray>); 4],
+}
+
+impl Vtu {
+    /// Encodes `picture`. Its arrays are taken one at a time, which keeps the peak of memory low.
+    pub fn new(picture: Picture, style: CellStyle) -> Self {
+        let layout = Layout::new(picture.dimension, picture.degree, style);
+        let (points, cells) = (picture.points.len(), layout.count(&picture.cells));
+        let coordinates = encode("Points", 3, IOBuffer::F64(picture.points.into_flattened()));
+        let point_data = (picture.point_fields.into_iter())
+            .map(|field| encode(&field.name, field.components, IOBuffer::F64(field.values)));
+        let cell_data = picture.cell_fields.iter().map(|field| cell_field(field, layout.parts()));
+        let sections = [
+            ("PointData", point_data.collect()),
+            ("CellData", cell_data.collect()),
+            ("Points", vec![coordinates]),
+            (
+                "Cells",
+                layout.arrays(picture.cells).map(|(name, data)| encode(name, 1, data)).into(),
+            ),
+        ];
+        Self { points, cells, sections }
+    }
+
+    /// Writes the file's bytes to `out`.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut xml = Writer::new_with_indent(BufWriter::new(out), b' ', 2);
+        let (points, cells) = (self.points.to_string(), self.cells.to_string());
+        let counts = [("NumberOfPoints", &*points), ("NumberOfCells", &*cells)];
+        element(&mut xml, "VTKFile", &FILE_ATTRIBUTES, |xml| {
+            element(xml, "UnstructuredGrid", &[], |xml| {
+                element(xml, "Piece", &counts, |xml| {
+                    self.sections.iter().try_for_each(|(tag, arrays)| section(xml, tag, arrays))
+                })
+            })
+        })?;
+        xml.into_inner().flush()
+    }
+}
+
+fn encode(name: &str, components: usize, data: IOBuffer) -> DataArray {
+    let array = DataArray::from_io_buffer(data, ENCODING).expect("LZ4 into memory cannot fail");
+    array.with_name(name).with_num_comp(components as u32)
+}
+
+/// Encodes `field`, with each cell's value repeated for its `parts`.
+fn cell_field(field: &PictureField, parts: usize) -> DataArray {
+    let cells = field.values.chunks(field.components);
+    let values = cells.flat_map(|cell| repeat_n(cell, parts)).flatten().copied();
+    let data = match INTEGER_FIELDS.contains(&&*field.name) {
+        true => IOBuffer::I32(values.map(|value| value as i32).collect()),
+        false => IOBuffer::F64(values.collect()),
+    };
+    encode(&field.name, field.components, data)
+}
+
+fn section<W: Write>(xml: &mut Writer<W>, tag: &str, arrays: &[DataArray]) -> io::Result<()> {
+    // The first scalar and vector at the points are what a viewer shows at first.
+    let shown = [("Scalars", 1), ("Vectors", 3)].into_iter().filter_map(|(role, components)| {
+        let array = arrays.iter().find(|array| array.num_comp == components)?;
+        (tag == "PointData").then_some((role, array.name.as_str()))
+    });
+    element(xml, tag, &shown.collect::<Vec<_>>(), |xml| {
+        arrays.iter().try_for_each(|array| data_array(xml, array))
+    })
+}
+
+fn data_array<W: Write>(xml: &mut Writer<W>, array: &DataArray) -> io::Result<()> {
+    let [Data::Data(base64)] = &array.data[..] else { unreachable!("`encode` makes one text") };
+    let (scalar, components) = (format!("{:?}", array.scalar_type), array.num_comp.to_string());
+    let attributes = [
+        ("type", &*scalar),
+        ("Name", &*array.name),
+        ("NumberOfComponents", &*components),
+        ("format", "binary"),
+    ];
+    element(xml, "DataArray", &attributes, |xml| {
+        emit(xml, Event::Text(BytesText::from_escaped(base64)))
+    })
+}
+
+fn element<W: Write>(
+    xml: &mut Writer<W>,
+    tag: &str,
+    attributes: &[(&str, &str)],
+    content: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
+) -> io::Result<()> {
+    emit(xml, Event::Start(BytesStart::new(tag).with_attributes(attributes.iter().copied())))?;
+    content(xml)?;
+    emit(xml, Event::End(BytesEnd::new(tag)))
+}
+
+fn emit<W: Write>(xml: &mut Writer<W>, event: Event) -> io::Result<()> {
+    xml.write_event(event).map_err(|error| match error {
+        quick_xml::Error::Io(cause) => io::Error::new(cause.kind(), cause),
+        other => io::Error::other(other),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text_and_a_disk_that_fills_at_any_byte_is_noticed() {
+        let field = PictureField { name: "<\"a\">".into(), components: 1, values: vec![2.0, 3.0] };
+        let picture = Picture {
+            dimension: 1,
+            degree: 1,
+            points: vec![[0.0; 3], [1.0; 3]],
+            cells: vec![0, 1],
+            point_fields: vec![field],
+            cell_fields: Vec::new(),
+        };
+        let vtu = Vtu::new(picture, CellStyle::Lagrange);
+        let mut bytes = Vec::new();
+        vtu.write(&mut bytes).unwrap();
+        assert!(str::from_utf8(&bytes).unwrap().contains("Name=\"&lt;&quot;a&quot;&gt;\""));
+        for room in 0..bytes.len() {
+            assert_eq!(vtu.write(&mut bytes[..room]).unwrap_err().kind(), io::ErrorKind::WriteZero);
+        }
+    }
+}
