@@ -1,0 +1,146 @@
+//! The `init` action.
+
+use std::path::{Component, Path, PathBuf};
+
+use fem_solve::mesh::Mesh;
+use fem_solve::problem::Problem;
+use fem_solve::{Error, Result};
+use serde_json::json;
+
+use super::arguments::Arguments;
+use super::console::Console;
+use super::text::{measure, number, significant};
+use super::{flags, interrupt};
+
+const MATERIAL: &str = r#"
+# Any value may be a formula in x, y, z and these parameters, such as "k0*(1 + x^2)".
+[parameters]
+# k0 = 52
+
+# Holds wherever a region says nothing else.
+[material]
+conductivity = 1    # or [kx, ky, kz], or the rows of a symmetric tensor
+source = 1          # per volume
+"#;
+
+const REGION: &str = "\
+# conductivity = 1
+# source = 0        # or a total, as in power = 10
+";
+
+const OUTER_BOUNDARY: &str = "
+# Holds on the outer boundary wherever a group says nothing else. Without it, that is insulated.
+[boundary.all]
+dirichlet = 0
+";
+
+const BOUNDARY: &str = "\
+# dirichlet = 0                       # fixes u; or else, either or both of:
+# neumann = 0                         # inflow per area
+# robin = { h = 10, ambient = 20 }    # inflow of h (ambient - u) per area
+";
+
+const ADAPT: &str = "
+# Refines where the estimated error is, until either limit is reached.
+# [adapt]
+# tolerance = 1e-3
+# max_dofs = 1000000
+";
+
+pub fn init(arguments: &Arguments, console: &Console) -> Result<()> {
+    if arguments.has_problem_file() {
+        return Err(Error::input(
+            arguments.input.display(),
+            "init takes a mesh, not a problem file",
+        ));
+    }
+    let named = || arguments.named_after_input("toml");
+    let path = arguments.reporting.output.clone().unwrap_or_else(named);
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::input(path.display(), "already exists; name another with --output"));
+    }
+    let problem = flags::problem(arguments)?;
+    console.warn(problem.mesh.warnings());
+    interrupt::check_destination(&path, &problem.inputs)?;
+    let mesh_path = seen_from(&path, &arguments.input)
+        .map_err(|source| Error::Write { path: path.clone(), source })?;
+    let text =
+        settings(&mesh_path, &problem, arguments) + MATERIAL + &groups(&problem.mesh) + ADAPT;
+    interrupt::save(&path, |out| out.write_all(text.as_bytes()))?;
+
+    let name = path.display().to_string();
+    let document = json!({ "outputs": [name], "warnings": problem.mesh.warnings() });
+    console.result(&document, || format!("Wrote {name}. Edit it, then run: fem-solve {name}\n"))
+}
+
+/// The path of `target` relative to the folder of `file`.
+fn seen_from(file: &Path, target: &Path) -> std::io::Result<PathBuf> {
+    let folder = |path: &Path| Path::new(".").join(path).with_file_name("").canonicalize();
+    let (from, to) = (folder(file)?, folder(target)?);
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    let folders: PathBuf = match shared {
+        0 | 1 => to,
+        _ => up.chain(to.components().skip(shared)).collect(),
+    };
+    Ok(folders.join(target.file_name().unwrap_or_default()))
+}
+
+fn settings(mesh_path: &Path, problem: &Problem, arguments: &Arguments) -> String {
+    let (mesh, given) = (&problem.mesh, &arguments.accuracy);
+    let [low, high] = mesh.bounding_box();
+    let centre = [0, 1, 2].map(|axis| significant(low[axis].midpoint(high[axis]), 9)).join(", ");
+    let scale = given.scale.as_deref().map_or("0.001".to_owned(), |text| {
+        text.parse().map_or_else(|_| quoted(text), |scale: f64| format!("{scale:?}"))
+    });
+    let mut lines = vec![
+        (true, format!("degree = {}", problem.degree), "1 to 8"),
+        (problem.refine > 0, format!("refine = {}", problem.refine.max(1)), "splits every cell"),
+        (given.scale.is_some(), format!("scale = {scale}"), "multiplies the coordinates"),
+        (given.periodic, "periodic = true".to_owned(), "joins the mesh's periodic sides"),
+        (false, format!("probes = [[{centre}]]"), "points at which to report u"),
+    ];
+    if mesh.dimension() == 2 {
+        lines.push((given.axisymmetric, "axisymmetric = true".to_owned(), "about the y axis"));
+    }
+    let lines = lines.into_iter().map(|(active, setting, meaning)| {
+        format!("{:24}  # {meaning}\n", if active { setting } else { format!("# {setting}") })
+    });
+    format!(
+        "# -div(conductivity grad u) + reaction u = source\n\nmesh = {}\n{}",
+        quoted(&mesh_path.to_string_lossy()),
+        lines.collect::<String>()
+    )
+}
+
+/// A table for each group that can take one, commented out.
+fn groups(mesh: &Mesh) -> String {
+    let extents = mesh.statistics().groups;
+    let tables = |kind: &str, dimension: usize, body: &str| -> String {
+        let groups = mesh.groups().iter().zip(&extents);
+        let groups =
+            groups.filter(|(group, extent)| group.dimension == dimension && extent.elements > 0);
+        let table = groups.map(|(group, extent)| {
+            let (name, size) = (key(&group.key()), number(extent.size));
+            format!(
+                "\n# [{kind}.{name}]    # number {}, {} {size}\n{body}",
+                group.tag,
+                measure(dimension)
+            )
+        });
+        table.collect()
+    };
+    let outer =
+        if mesh.face_labels().iter().any(|label| label.outer) { OUTER_BOUNDARY } else { "" };
+    tables("region", mesh.dimension(), REGION)
+        + outer
+        + &tables("boundary", mesh.dimension() - 1, BOUNDARY)
+}
+
+fn key(name: &str) -> String {
+    toml_writer::ToTomlKey::to_toml_key(name)
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

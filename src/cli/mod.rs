@@ -1,0 +1,63 @@
+//! The command line: arguments in, words and an exit status out. It holds no numerics.
+
+mod arguments;
+mod bench;
+mod console;
+mod flags;
+mod info;
+mod init;
+mod interrupt;
+mod progress;
+mod run;
+mod summary;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use fem_solve::{Error, Result};
+use serde_json::json;
+
+use arguments::{Action, Arguments};
+use console::Console;
+
+/// Does what the arguments ask.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let console = Console::new(&arguments.reporting);
+    match act(&arguments, &console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => ExitCode::from(fail(&error, &console)),
+    }
+}
+
+fn act(arguments: &Arguments, console: &Console) -> Result<()> {
+    let threads = arguments.machine.threads.map_or(0, usize::from);
+    (rayon::ThreadPoolBuilder::new().num_threads(threads).build_global())
+        .map_err(|error| Error::TooLarge(format!("cannot start its threads: {error}")))?;
+    match arguments.action {
+        Action::Run => run::run(arguments, console),
+        Action::Info => info::info(arguments, console),
+        Action::Init => init::init(arguments, console),
+        Action::Bench => bench::bench(arguments, console),
+    }
+}
+
+/// Tells the user of `error`, and returns its exit status.
+fn fail(error: &Error, console: &Console) -> u8 {
+    let status = match error {
+        Error::Input { .. } | Error::TooLarge(_) => 2,
+        Error::NotConverged { .. } | Error::NotPositive { .. } => 3,
+        _ => 1,
+    };
+    let mut document = json!({ "status": status, "message": error.to_string() });
+    if let Error::NotConverged { iterations, residual, .. } = error {
+        document["converged"] = json!(false);
+        document["iterations"] = json!(iterations);
+        document["residual"] = json!(residual);
+    }
+    console.error(error);
+    // The first failure is the one to report.
+    let _ = console.result(&document, String::new);
+    status
+}

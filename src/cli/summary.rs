@@ -1,0 +1,97 @@
+//! The few lines that say what was solved and what was found.
+
+use std::path::Path;
+
+use fem_solve::analysis::Report;
+use fem_solve::problem::Problem;
+
+use super::text::{self, counted, facts, measure, number, point, significant, table};
+
+pub fn summary(input: &Path, problem: &Problem, report: &Report, max_rows: usize) -> String {
+    let revolved = problem.mesh.is_axisymmetric();
+    let heading = format!(
+        "{}: {} of degree {} in {}D{}, {}\n\n",
+        input.display(),
+        counted(report.cells, "cell"),
+        report.degree,
+        report.dimension,
+        if revolved { " about the y axis" } else { "" },
+        counted(report.dofs, "unknown"),
+    );
+    let solved = format!(
+        "Solved on the {} in {}, to a residual of {}\n\n",
+        text::device(&report.device),
+        counted(report.iterations, "iteration"),
+        significant(report.residual, 2),
+    );
+    let dimension = report.dimension + usize::from(revolved);
+    [
+        heading,
+        facts(problem.description.iter().cloned(), max_rows),
+        solved,
+        totals(report, dimension),
+        probes(problem, report, max_rows),
+        groups(report, dimension, max_rows),
+        closing(report),
+    ]
+    .concat()
+}
+
+fn totals(report: &Report, dimension: usize) -> String {
+    let [min, max, mean] = [report.min, report.max, report.integral / report.volume].map(number);
+    let mut rows = vec![
+        ("u", format!("{min} to {max}, mean {mean}")),
+        (measure(dimension), number(report.volume)),
+        ("integral", number(report.integral)),
+        ("energy", number(report.energy)),
+    ];
+    if let Some(error) = report.error {
+        rows.push((
+            "error",
+            format!("{:.3e} in L2, {:.3e} in the H1 seminorm", error.l2, error.h1),
+        ));
+    }
+    if let Some(estimate) = report.estimate {
+        let cycles = counted(report.cycles.len(), "cycle");
+        rows.push(("estimate", format!("{estimate:.2e} relative error in energy, after {cycles}")));
+    }
+    facts(rows, usize::MAX)
+}
+
+fn probes(problem: &Problem, report: &Report, max_rows: usize) -> String {
+    // A mesh along x or in the plane z = 0 needs no further coordinates.
+    let [low, high] = problem.mesh.bounding_box();
+    let axes = (1..=3).rfind(|&n| low[n - 1] != 0.0 || high[n - 1] != 0.0).unwrap_or(3);
+    let found = report.probes.iter().zip(&report.probe_gradients);
+    let rows = problem.probes.iter().zip(found).map(|(probe, (&value, gradient))| {
+        let gradient = Vec::from_iter(gradient[..axes].iter().map(|&slope| number(slope)));
+        [point(&probe.point[..axes]), number(value), format!("({})", gradient.join(", "))]
+    });
+    table(["probe", "u", "gradient"], rows, max_rows)
+}
+
+fn groups(report: &Report, dimension: usize, max_rows: usize) -> String {
+    let boundaries = report.boundaries.iter().map(|(name, boundary)| {
+        let mean = boundary.mean.map_or("-".to_owned(), number);
+        [name.clone(), number(boundary.area), mean, number(boundary.flux)]
+    });
+    let regions = report.regions.iter().map(|(name, region)| {
+        let [size, mean, min, max] =
+            [region.volume, region.mean, region.min, region.max].map(number);
+        [name.clone(), size, mean, min, max]
+    });
+    table(["boundary", measure(dimension - 1), "mean u", "inflow"], boundaries, max_rows)
+        + &table(["region", measure(dimension), "mean u", "min", "max"], regions, max_rows)
+}
+
+fn closing(report: &Report) -> String {
+    let seconds = report.seconds;
+    let took = format!(
+        "Took {:.2} s: read {:.2}, set-up {:.2}, solve {:.2}, report {:.2}, output {:.2}\n",
+        seconds.total, seconds.read, seconds.setup, seconds.solve, seconds.report, seconds.output
+    );
+    match report.outputs.join(" and ") {
+        files if files.is_empty() => took,
+        files => format!("{took}Wrote {files}\n"),
+    }
+}

@@ -1,0 +1,7 @@
+//! The `fem-solve` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
