@@ -1,6 +1,7 @@
 //! Host memory, and loops over it in chunks that do not depend on the number of threads.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
@@ -9,22 +10,28 @@ use rayon::prelude::*;
 pub(super) const CHUNK: usize = 1 << 14;
 
 /// Below this many elements, waking other threads costs more than they gain.
-pub(super) const PARALLEL_LEN: usize = 4 * CHUNK;
+const PARALLEL_LEN: usize = 4 * CHUNK;
 
 /// The `index`th chunk of `0..len`.
 pub(super) fn chunk(index: usize, len: usize) -> Range<usize> {
     index * CHUNK..len.min((index + 1) * CHUNK)
 }
 
-/// The results of `task` on each chunk of `0..len`, in order.
-pub(super) fn map_chunks<R: Send>(len: usize, task: &(dyn Fn(Range<usize>) -> R + Sync)) -> Vec<R> {
+/// Runs `task` on each chunk of `0..len`. It is not generic, so that rayon is compiled once.
+pub(super) fn for_chunks(len: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
     let chunks = 0..len.div_ceil(CHUNK);
     let task = |index| task(chunk(index, len));
-    if len < PARALLEL_LEN {
-        chunks.map(task).collect()
-    } else {
-        chunks.into_par_iter().map(task).collect()
-    }
+    if len < PARALLEL_LEN { chunks.for_each(task) } else { chunks.into_par_iter().for_each(task) }
+}
+
+/// The results of `task` on each chunk of `0..len`, in order.
+pub(super) fn map_chunks<R: Send + Sync>(
+    len: usize,
+    task: &(dyn Fn(Range<usize>) -> R + Sync),
+) -> impl Iterator<Item = R> + use<R> {
+    let results: Vec<_> = (0..len.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect();
+    for_chunks(len, &|range| _ = results[range.start / CHUNK].set(task(range)));
+    results.into_iter().filter_map(OnceLock::into_inner)
 }
 
 /// A vector of zeros whose pages are first touched by whoever first writes them.

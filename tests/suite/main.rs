@@ -1,7 +1,13 @@
 //! The integration tests, in one binary so that they link once.
 
+mod algorithms;
 mod backends;
 mod cells;
+mod scatter_views;
+mod seeded;
 mod shapes;
+mod views;
 
 use backends::on_both_backends;
+// Where that macro finds the backends.
+use fem_solve::device;

@@ -10,10 +10,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
-
 use super::{Lane, Scan};
-use crate::device::host::{CHUNK, PARALLEL_LEN, chunk, map_chunks};
+use crate::device::host::{CHUNK, chunk, for_chunks, map_chunks};
 use crate::device::{Combine, Element};
 
 /// Compiles `$body` twice, so that it vectorises where the lanes have no gaps.
@@ -39,7 +37,7 @@ pub(super) unsafe fn reduce<T: Element>(input: Lane<T>, combine: Combine) -> T {
             Combine::Max => fold(input, range, identity, T::greater),
         }
     });
-    partials.into_iter().fold(identity, |a, b| combine.apply(a, b))
+    partials.fold(identity, |a, b| combine.apply(a, b))
 }
 
 /// Folds `range` of the lane with independent accumulators, which hide latency and vectorise.
@@ -63,8 +61,8 @@ unsafe fn fold<T: Element>(
 }
 
 /// A chained scan, which reads memory once: a thread sums a chunk, hands the carry on, and scans
-/// the chunk while it is still in cache. Chunks are taken in order, so the carry that a thread
-/// waits for is always in the hands of one that runs.
+/// the chunk while it is still in cache. Chunks are taken in order, not as rayon deals them, so the
+/// carry that a thread waits for is always in the hands of one that runs.
 pub(super) unsafe fn scan<T: Element>(
     input: Lane<T>,
     output: Lane<T>,
@@ -75,29 +73,21 @@ pub(super) unsafe fn scan<T: Element>(
     let carries: Vec<OnceLock<T>> = (0..=chunks).map(|_| OnceLock::new()).collect();
     carries[0].get_or_init(|| initial);
     let next = AtomicUsize::new(0);
-    let work = |_| {
-        while let index = next.fetch_add(1, Ordering::Relaxed)
-            && index < chunks
-        {
-            let range = chunk(index, input.len);
-            // SAFETY: the chunk lies inside the lane, and no other thread takes it.
-            let sum = unsafe { fold(input, range.clone(), T::ZERO, T::plus) };
-            let carry = wait_briefly(&carries[index]);
-            carries[index + 1].get_or_init(|| carry.plus(sum));
-            // SAFETY: as above.
-            unsafe {
-                with_known_strides!(input, output => match kind {
-                    Scan::Exclusive => scan_chunk::<T, 0>(input, output, range, carry),
-                    Scan::Inclusive => scan_chunk::<T, 1>(input, output, range, carry),
-                });
-            }
+    for_chunks(input.len, &|_| {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        let range = chunk(index, input.len);
+        // SAFETY: the chunk lies inside the lane, and no other thread takes it.
+        let sum = unsafe { fold(input, range.clone(), T::ZERO, T::plus) };
+        let carry = wait_briefly(&carries[index]);
+        carries[index + 1].get_or_init(|| carry.plus(sum));
+        // SAFETY: as above.
+        unsafe {
+            with_known_strides!(input, output => match kind {
+                Scan::Exclusive => scan_chunk::<T, 0>(input, output, range, carry),
+                Scan::Inclusive => scan_chunk::<T, 1>(input, output, range, carry),
+            });
         }
-    };
-    if input.len < PARALLEL_LEN {
-        work(0);
-    } else {
-        (0..rayon::current_num_threads()).into_par_iter().for_each(work);
-    }
+    });
     *carries[chunks].wait()
 }
 
@@ -136,7 +126,7 @@ unsafe fn scan_chunk<T: Element, const OWN: usize>(
 
 pub(super) unsafe fn adjacent_difference<T: Element>(input: Lane<T>, output: Lane<T>) {
     // SAFETY: chunks lie inside the lanes, and each output belongs to one of them.
-    map_chunks(input.len, &|range| unsafe {
+    for_chunks(input.len, &|range| unsafe {
         if range.start == 0 {
             *output.at(0) = *input.at(0);
         }
@@ -148,7 +138,7 @@ pub(super) unsafe fn adjacent_difference<T: Element>(input: Lane<T>, output: Lan
 
 pub(super) unsafe fn iota<T: Element>(output: Lane<T>, first: T) {
     // SAFETY: chunks lie inside the lane, and each output belongs to one of them.
-    map_chunks(output.len, &|range| unsafe {
+    for_chunks(output.len, &|range| unsafe {
         with_known_strides!(output => for i in range {
             *output.at(i) = first.plus(T::from_index(i));
         });

@@ -152,7 +152,7 @@ pub(crate) fn over_chunks<B: Backend>(
 ) {
     let partials = map_chunks(len, task);
     if let Some(sum) = sum {
-        sum.cells.host_slice_mut()[0] = partials.iter().fold(0.0, |sum, partial| sum + partial);
+        sum.cells.host_slice_mut()[0] = partials.fold(0.0, |sum, partial| sum + partial);
     }
 }
 

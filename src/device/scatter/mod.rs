@@ -6,15 +6,13 @@ mod coloring;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{array, iter};
 
-use rayon::prelude::*;
-
 pub use access::Access;
 #[cfg(feature = "cuda")]
 pub(super) use coloring::Color;
 pub use coloring::Coloring;
 
 use super::element::with_known_combine;
-use super::host::{CHUNK, chunk, map_chunks};
+use super::host::{for_chunks, map_chunks};
 use super::view::storage::{Storage, StorageMut};
 use super::view::{Walk, refuse};
 use super::{Backend, Combine, Element, Layout, View, ViewId, ViewRef};
@@ -113,9 +111,9 @@ impl<T: Element, const RANK: usize, B: Backend> ScatterView<T, RANK, B> {
             }?);
         }
         let strides = (walk.target_strides[0], walk.source_strides[0]);
-        let scatter_chunk = |access: &mut Access<T, RANK, B>, index| {
-            let mut beyond = None;
-            walk.rows(chunk(index, walk.len), |at_index, at_value, count| {
+        let beyond = map_chunks(walk.len, &|steps| {
+            let (mut access, mut beyond) = (Access::new(self), None);
+            walk.rows(steps, |at_index, at_value, count| {
                 // SAFETY: the walk covers the two views, which are on the host.
                 let updates = (0..count).map(|i| unsafe {
                     (
@@ -126,9 +124,8 @@ impl<T: Element, const RANK: usize, B: Backend> ScatterView<T, RANK, B> {
                 beyond = beyond.max(access.update_all(updates));
             });
             beyond
-        };
-        let chunks = (0..walk.len.div_ceil(CHUNK)).into_par_iter();
-        check(chunks.map_init(|| Access::new(self), scatter_chunk).max().flatten())
+        });
+        check(beyond.max().flatten())
     }
 
     /// Combines `values[[w, k]]` into the `k`th target of writer `w`, one colour after another,
@@ -154,7 +151,7 @@ impl<T: Element, const RANK: usize, B: Backend> ScatterView<T, RANK, B> {
         for color in coloring.colors() {
             // SAFETY: each writer has a row of values, and targets that are ours and that no other
             // writer of its colour has. All are on the host.
-            map_chunks(color.count, &|range| unsafe {
+            for_chunks(color.count, &|range| unsafe {
                 for i in range {
                     let row = *color.writers.at(i) as usize * strides[0];
                     for k in 0..color.width {
@@ -273,7 +270,7 @@ fn contribute<T: Element, const RANK: usize, B: Backend>(
         return unsafe { cuda.contribute(combine, &walk, target.at(0), from.at(0)) };
     }
     let (s, t) = (walk.target_strides[0], walk.source_strides[0]);
-    map_chunks(walk.len, &|steps| {
+    for_chunks(walk.len, &|steps| {
         // SAFETY: the walk covers the two views, which are on the host. Each row has one task.
         walk.rows(steps, |at_target, at_source, count| unsafe {
             let (to, from) = (target.at(at_target), from.at(at_source));

@@ -6,7 +6,7 @@ use std::{ptr, slice};
 use super::storage::{Borrowed, BorrowedMut, Mirrored, Storage, StorageMut};
 use super::{View, ViewMut, Walk};
 use crate::Result;
-use crate::device::host::{Address, map_chunks};
+use crate::device::host::{Address, for_chunks};
 use crate::device::{Backend, Cpu, Element};
 
 impl<T: Element, const RANK: usize, B: Backend, S: Storage> View<T, RANK, B, S> {
@@ -104,7 +104,7 @@ impl<T: Element, const RANK: usize, B: Backend, S: StorageMut> View<T, RANK, B, 
 /// The walk's target must be distinct host elements that the caller may write.
 unsafe fn fill_on_host<T: Element>(walk: &Walk, target: Address<T>, value: T) {
     let stride = walk.target_strides[0];
-    map_chunks(walk.len, &|steps| {
+    for_chunks(walk.len, &|steps| {
         // SAFETY: each row belongs to one task.
         walk.rows(steps, |to, _, count| unsafe {
             match stride {
@@ -120,7 +120,7 @@ unsafe fn fill_on_host<T: Element>(walk: &Walk, target: Address<T>, value: T) {
 /// As for [`fill_on_host`], and the walk's source must be other host elements.
 unsafe fn copy_on_host<T: Element>(walk: &Walk, target: Address<T>, source: Address<T>) {
     let strides = (walk.target_strides[0], walk.source_strides[0]);
-    map_chunks(walk.len, &|steps| {
+    for_chunks(walk.len, &|steps| {
         // SAFETY: each row belongs to one task.
         walk.rows(steps, |to, from, count| unsafe {
             match strides {
