@@ -10,6 +10,8 @@ mod kind;
 mod patches;
 mod relaxation;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::sync::Arc;

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use super::cell::{self, Kernel, Recipe};
 use super::diagonal::Diagonal;
 use super::lanes::Lanes;
-use super::schedule::{Finish, Shared, gather, sum_blocks};
+use super::schedule::{Finish, Shared, Sink, gather, sum_blocks};
 use super::step::Step;
 use crate::Result;
 use crate::device::{Cpu, Vector};
-use crate::operator::Relaxation;
 use crate::operator::batches::Batches;
 use crate::operator::executor::{CellJob, CellLoop};
+use crate::operator::{Relaxation, Scatter};
 use crate::space::{Constraints, Mask, Space};
 
 pub(super) struct CpuCells<V: Lanes> {
     zero: V,
     space: Arc<Space>,
+    scatter: Scatter,
     parts: Vec<Part<V>>,
 }
 
@@ -96,20 +97,25 @@ impl<V: Lanes> CpuCells<V> {
             let constraints = Constraints::new(kind.dimension, kind.degree);
             Part { batches, recipe: Recipe::new(kind), kernel, step, constraints }
         };
-        Ok(Self { zero, space: job.space.clone(), parts: all.into_iter().map(part).collect() })
+        Ok(Self {
+            zero,
+            space: job.space.clone(),
+            scatter: job.scatter,
+            parts: all.into_iter().map(part).collect(),
+        })
     }
 
     /// Sums over all batches the nodal values that `compute` leaves for each. It is given the part's
     /// number, the batch, the nodal values, and `lattices` lattices of quadrature points as scratch.
     fn sum(
         &self,
-        sums: &mut [V::Real],
+        sums: &mut Vector<V::Real, Cpu>,
         lattices: usize,
         finish: Finish<V::Real>,
         compute: impl Fn(usize, Batch<V::Real>, &mut [V], &mut [V]) + Sync,
-    ) {
+    ) -> Result<()> {
         let points = self.parts.iter().map(|part| part.recipe.kind.points()).max().unwrap_or(0);
-        let visit = |block, scratch: &mut [V], target: Shared<V::Real>| {
+        let visit = |block, scratch: &mut [V], sink: &mut Sink<V::Real>| {
             self.zero.vectorize(
                 #[inline(always)]
                 || {
@@ -118,16 +124,22 @@ impl<V: Lanes> CpuCells<V> {
                         for batch in part.batches(block) {
                             compute(index, batch, nodes, spare);
                             // SAFETY: the indices are the space's, of cells of this block.
-                            unsafe { target.scatter(batch.indices, nodes) };
+                            unsafe { sink.scatter(batch.indices, nodes) };
                         }
                     }
                 },
             );
         };
-        sum_blocks(&self.space, sums, || vec![self.zero; (1 + lattices) * points], &visit, finish);
+        let scratch = || vec![self.zero; (1 + lattices) * points];
+        sum_blocks(&self.space, self.scatter, sums, scratch, &visit, finish)
     }
 
-    fn multiply(&self, src: &[V::Real], dst: &mut [V::Real], finish: Finish<V::Real>) {
+    fn multiply(
+        &self,
+        src: &[V::Real],
+        dst: &mut Vector<V::Real, Cpu>,
+        finish: Finish<V::Real>,
+    ) -> Result<()> {
         assert_eq!(src.len(), self.space.dofs());
         self.sum(
             dst,
@@ -139,14 +151,13 @@ impl<V: Lanes> CpuCells<V> {
                 unsafe { gather(src, batch.indices, nodes) };
                 self.parts[part].apply(batch, nodes, spare);
             },
-        );
+        )
     }
 }
 
 impl<V: Lanes> CellLoop<V::Real, Cpu> for CpuCells<V> {
     fn apply(&self, src: &Vector<V::Real, Cpu>, dst: &mut Vector<V::Real, Cpu>) -> Result<()> {
-        self.multiply(src.as_slice(), dst.as_mut_slice(), &|_, _| {});
-        Ok(())
+        self.multiply(src.as_slice(), dst, &|_, _| {})
     }
 
     fn relax(
@@ -158,27 +169,20 @@ impl<V: Lanes> CellLoop<V::Real, Cpu> for CpuCells<V> {
     ) -> Result<()> {
         out.expect_extents([self.space.dofs()])?;
         let (src, out) = (src.as_slice(), Shared::new(out.as_mut_slice()));
-        self.multiply(src, product.as_mut_slice(), &|range, product| {
+        self.multiply(src, product, &|range, product| {
             // SAFETY: each range of the space's unknowns is finished once.
             let out = unsafe { out.slice(range.clone()) };
             self.zero.vectorize(
                 #[inline(always)]
                 || step.finish_range(range.clone(), &src[range], product, out),
             );
-        });
-        Ok(())
+        })
     }
 
     fn diagonal(&self, diagonal: &mut Vector<V::Real, Cpu>) -> Result<()> {
         let makers: Vec<Diagonal<V>> = self.parts.iter().map(Diagonal::new).collect();
-        self.sum(
-            diagonal.as_mut_slice(),
-            Diagonal::<V>::LATTICES,
-            &|_, _| {},
-            |part, batch, nodes, spare| {
-                makers[part].of_batch(batch, nodes, spare);
-            },
-        );
-        Ok(())
+        self.sum(diagonal, Diagonal::<V>::LATTICES, &|_, _| {}, |part, batch, nodes, spare| {
+            makers[part].of_batch(batch, nodes, spare);
+        })
     }
 }

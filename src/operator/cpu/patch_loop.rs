@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::cell_loop::{distribute, resolve};
 use super::lanes::Lanes;
-use super::schedule::{Shared, gather, sum_blocks};
+use super::schedule::{Shared, Sink, gather, sum_blocks};
 use super::sweep::Tall;
 use crate::Result;
 use crate::basis::with_node_count;
@@ -113,7 +113,7 @@ impl<V: Lanes> CpuPatches<V> {
         &self,
         block: usize,
         fine: &[V::Real],
-        coarse: Shared<V::Real>,
+        coarse: &mut Sink<V::Real>,
         scratch: &mut [V],
     ) {
         let n = self.coarse.degree() + 1;
@@ -163,13 +163,12 @@ impl<V: Lanes> PatchLoop<V::Real, Cpu> for CpuPatches<V> {
         fine: &Vector<V::Real, Cpu>,
         coarse: &mut Vector<V::Real, Cpu>,
     ) -> Result<()> {
-        let visit = |block, scratch: &mut [V], target: Shared<V::Real>| {
+        let visit = |block, scratch: &mut [V], sink: &mut Sink<V::Real>| {
             self.zero.vectorize(
                 #[inline(always)]
-                || self.restrict_block(block, fine.as_slice(), target, scratch),
+                || self.restrict_block(block, fine.as_slice(), sink, scratch),
             );
         };
-        sum_blocks(&self.coarse, coarse.as_mut_slice(), || self.scratch(), &visit, &|_, _| {});
-        Ok(())
+        sum_blocks(&self.coarse, self.scatter, coarse, || self.scratch(), &visit, &|_, _| {})
     }
 }

@@ -6,7 +6,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::lanes::Lanes;
-use crate::device::Real;
+use crate::Result;
+use crate::device::{Access, Combine, Cpu, Real, ScatterView, Strategy, Vector};
+use crate::operator::Scatter;
 use crate::space::Space;
 
 /// Entries in one task of a plain pass over a vector.
@@ -31,17 +33,36 @@ impl<'a, T: Real> Shared<'a, T> {
         // SAFETY: as the caller vouches.
         unsafe { std::slice::from_raw_parts_mut(self.0.add(range.start), range.len()) }
     }
+}
 
+/// Where a thread adds the results of its cells.
+pub(super) enum Sink<'a, T: Real> {
+    /// Straight into the vector, where a colouring keeps the threads apart.
+    Direct(Shared<'a, T>),
+    /// Atomically, or into the thread's own copy.
+    Guarded(Access<'a, T, 1>),
+}
+
+impl<T: Real> Sink<'_, T> {
     /// Adds a batch's `values` at its `indices`, which are laid out as `[node][lane]`.
     ///
     /// # Safety
-    /// The indices lie in the vector, and no other thread uses those entries.
+    /// The indices are those of cells of the block that this sink was given for.
     #[inline(always)]
-    pub unsafe fn scatter<V: Lanes<Real = T>>(self, indices: &[u32], values: &[V]) {
-        for (indices, values) in indices.chunks_exact(V::COUNT).zip(values) {
-            for (&index, &value) in indices.iter().zip(values.lanes()) {
-                // SAFETY: as the caller vouches.
-                unsafe { *self.0.add(index as usize) += value };
+    pub unsafe fn scatter<V: Lanes<Real = T>>(&mut self, indices: &[u32], values: &[V]) {
+        let rows = indices.chunks_exact(V::COUNT).zip(values);
+        match self {
+            &mut Self::Direct(Shared(vector, _)) => {
+                for (indices, values) in rows {
+                    for (&index, &value) in indices.iter().zip(values.lanes()) {
+                        // SAFETY: the index is in the vector, and no block of this colour shares it.
+                        unsafe { *vector.add(index as usize) += value };
+                    }
+                }
+            }
+            Self::Guarded(access) => {
+                let updates = rows.flat_map(|(indices, values)| indices.iter().zip(values.lanes()));
+                updates.for_each(|(&index, &value)| access.update(index as usize, value));
             }
         }
     }
@@ -65,33 +86,55 @@ pub(super) unsafe fn gather<V: Lanes>(vector: &[V::Real], indices: &[u32], value
 /// Called on each range of free unknowns, with their sums, as soon as those are complete.
 pub(super) type Finish<'a, T> = &'a (dyn Fn(Range<usize>, &[T]) + Sync);
 
+/// Adds up what the cells of one block contribute, given scratch memory.
+pub(super) type Visit<'a, V> = &'a (dyn Fn(usize, &mut [V], &mut Sink<<V as Lanes>::Real>) + Sync);
+
 /// Sets `sums` to the total of what `visit` scatters for each block of `space`.
 ///
-/// `visit` gets scratch memory of `scratch` values, and may write the unknowns of its block's cells.
-/// A block's private unknowns are zeroed just before and finished just after, while they are in cache.
+/// With colours, a block's private unknowns are zeroed just before and finished just after, while they
+/// are in cache.
 pub(super) fn sum_blocks<V: Lanes>(
     space: &Space,
-    sums: &mut [V::Real],
+    scatter: Scatter,
+    sums: &mut Vector<V::Real, Cpu>,
     scratch: impl Fn() -> Vec<V> + Sync + Send,
-    visit: &(dyn Fn(usize, &mut [V], Shared<V::Real>) + Sync),
+    visit: Visit<V>,
     finish: Finish<V::Real>,
-) {
-    assert_eq!(sums.len(), space.dofs());
-    let shared = space.shared();
-    sums[shared.start..].par_chunks_mut(CHUNK).for_each(|chunk| chunk.fill(Default::default()));
-    let target = Shared::new(sums);
-    for colour in space.colouring().colours() {
-        colour.par_iter().for_each_init(&scratch, |scratch, &block| {
-            let private = space.private(block as usize);
-            // SAFETY: no other block touches these unknowns, and the slice ends before `visit`.
-            unsafe { target.slice(private.clone()) }.fill(Default::default());
-            visit(block as usize, scratch, target);
-            // SAFETY: as above.
-            finish(private.clone(), unsafe { target.slice(private) });
-        });
-    }
-    sums[shared.clone()].par_chunks(CHUNK).enumerate().for_each(|(index, chunk)| {
-        let start = shared.start + index * CHUNK;
+) -> Result<()> {
+    sums.expect_extents([space.dofs()])?;
+    let unfinished = match scatter {
+        Scatter::Auto | Scatter::Colored => {
+            sums.view_mut().slice(0, space.shared().start..)?.fill(Default::default())?;
+            let target = Shared::new(sums.as_mut_slice());
+            for colour in space.colouring().colours() {
+                colour.par_iter().for_each_init(&scratch, |scratch, &block| {
+                    let private = space.private(block as usize);
+                    // SAFETY: no other block touches these unknowns, and the slice ends here.
+                    unsafe { target.slice(private.clone()) }.fill(Default::default());
+                    visit(block as usize, scratch, &mut Sink::Direct(target));
+                    // SAFETY: as above.
+                    finish(private.clone(), unsafe { target.slice(private) });
+                });
+            }
+            space.shared()
+        }
+        Scatter::Atomic | Scatter::Duplicated => {
+            let strategy =
+                if scatter == Scatter::Atomic { Strategy::Atomic } else { Strategy::Duplicated };
+            let mut zeroed = std::mem::replace(sums, Vector::zeros(&Cpu, "placeholder", [0])?);
+            zeroed.fill(Default::default())?;
+            let target = ScatterView::from_view(zeroed, Combine::Sum, strategy);
+            (0..space.block_count()).into_par_iter().for_each_init(
+                || (scratch(), Sink::Guarded(target.access())),
+                |(scratch, sink), block| visit(block, scratch, sink),
+            );
+            *sums = target.into_view()?;
+            0..space.shared().end
+        }
+    };
+    sums.as_slice()[unfinished.clone()].par_chunks(CHUNK).enumerate().for_each(|(index, chunk)| {
+        let start = unfinished.start + index * CHUNK;
         finish(start..start + chunk.len(), chunk);
     });
+    Ok(())
 }

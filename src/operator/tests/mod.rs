@@ -1,0 +1,282 @@
+//! Operators against an independently assembled matrix, and the properties of transfers.
+
+mod assembled;
+mod samples;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use nalgebra::DVector;
+
+use super::{Executor, Operator, Options, Precision, Relaxation, Scatter, Transfer};
+use crate::basis::{MAX_DEGREE, Quadrature};
+use crate::device::{Cpu, Vector, on_both_backends};
+use crate::mesh::{CellKind, Forest, Vec3};
+use crate::space::Space;
+use samples::{CELL_KINDS, SampleForm, refined_at_random};
+
+const QUADRATURES: [Quadrature; 3] = [Quadrature::Gauss, Quadrature::Over, Quadrature::Lobatto];
+
+fn space<B: Executor>(forest: &Forest, degree: usize, is_fixed: bool) -> Arc<Space> {
+    Arc::new(Space::new(forest.clone(), degree, |_| is_fixed, B::BLOCKING).unwrap())
+}
+
+fn random_forest(cells: &[usize], kind: CellKind, rounds: usize, random: &mut Rng) -> Forest {
+    let mesh = samples::mesh(cells, kind, |_| random.usize(..48));
+    refined_at_random(Forest::new(mesh), rounds, 0.1, random)
+}
+
+/// Random where free, and zero where fixed.
+fn noise(space: &Space, seed: u64) -> DVector<f64> {
+    let mut random = Rng::with_seed(seed);
+    DVector::from_fn(
+        space.dofs(),
+        |dof, _| if dof < space.fixed().start { random.f64() - 0.5 } else { 0.0 },
+    )
+}
+
+fn upload<T: Precision, B: Executor>(backend: &B, values: &DVector<f64>) -> Vector<T, B> {
+    Vector::from_vec(
+        backend,
+        "test",
+        [values.len()],
+        values.iter().map(|&value| T::from_f64(value)).collect(),
+    )
+    .unwrap()
+}
+
+fn download<T: Precision, B: Executor>(vector: &Vector<T, B>) -> DVector<f64> {
+    DVector::from_iterator(vector.len(), vector.to_vec().unwrap().into_iter().map(T::to_f64))
+}
+
+/// The product with `input` and the diagonal. The output starts poisoned.
+fn product_and_diagonal<T: Precision, B: Executor>(
+    backend: &B,
+    space: &Arc<Space>,
+    form: SampleForm,
+    options: Options,
+    input: &DVector<f64>,
+) -> [DVector<f64>; 2] {
+    let operator = Operator::<T, B>::from_form(backend, space, &form, 1.0, options).unwrap();
+    let mut product = upload(backend, &(input * f64::NAN));
+    operator.apply(&upload(backend, input), &mut product).unwrap();
+    [download(&product), download(&operator.diagonal().unwrap())]
+}
+
+#[track_caller]
+fn assert_close(found: &DVector<f64>, expected: &DVector<f64>, tolerance: f64, case: &str) {
+    let miss = (found - expected).norm() / expected.norm();
+    assert!(miss <= tolerance, "{case}: off by {miss:.1e}");
+}
+
+/// Compares the product and the diagonal with the assembled matrix's, in both precisions.
+fn check<B: Executor>(
+    backend: &B,
+    forest: &Forest,
+    degree: usize,
+    form: SampleForm,
+    quadrature: Quadrature,
+) {
+    let (space, options) =
+        (space::<B>(forest, degree, false), Options { quadrature, ..Default::default() });
+    let (matrix, input) = (assembled::matrix(&space, &form, quadrature), noise(&space, 1));
+    let (dimension, kind) = (forest.mesh().dimension(), forest.mesh().kind(0));
+    let case = format!("{dimension}D {kind:?}, degree {degree}, {form:?}, {quadrature:?}");
+    let double = product_and_diagonal::<f64, B>(backend, &space, form, options, &input);
+    let single = product_and_diagonal::<f32, B>(backend, &space, form, options, &input);
+    for ([product, diagonal], tolerance) in [(double, 1e-11), (single, 2e-5)] {
+        assert_close(&product, &(&matrix * &input), tolerance, &format!("product, {case}"));
+        assert_close(&diagonal, &matrix.diagonal(), tolerance, &format!("diagonal, {case}"));
+    }
+}
+
+/// A polynomial that the space of `degree` holds on cells with parallel sides, at each unknown.
+fn polynomial(space: &Space, degree: usize) -> DVector<f64> {
+    let value =
+        |position: Vec3| (0.5 + position.dot(&Vec3::new(0.3, -0.2, 0.25))).powi(degree as i32);
+    DVector::from_iterator(space.dofs(), assembled::dof_positions(space).into_iter().map(value))
+}
+
+on_both_backends! {
+    fn every_degree_and_geometry_matches_the_assembled_matrix(backend: Executor) {
+        let mut random = Rng::with_seed(1);
+        for (dimension, degree) in (1..=3).flat_map(|d| (1..=MAX_DEGREE).map(move |p| (d, p))) {
+            for (index, kind) in CELL_KINDS.into_iter().enumerate() {
+                let cells = if dimension == 3 && degree > 4 { [1, 1, 1] } else { [2, 2, 1] };
+                let forest = random_forest(&cells[..dimension], kind, 0, &mut random);
+                // Laplace meets every cell; the other forms and the quadratures take turns.
+                let other = SampleForm::ALL[1 + (degree + index + dimension) % 5];
+                check(backend, &forest, degree, SampleForm::Laplace, QUADRATURES[(degree + index) % 3]);
+                check(backend, &forest, degree, other, QUADRATURES[(degree + index + 1) % 3]);
+            }
+        }
+    }
+
+    fn every_form_and_geometry_matches_the_assembled_matrix(backend: Executor) {
+        let mut random = Rng::with_seed(2);
+        for (cells, degree) in [(&[19][..], 3), (&[6, 3], 4), (&[3, 3, 2], 1), (&[3, 2, 1], 2)] {
+            for kind in CELL_KINDS {
+                let forest = random_forest(cells, kind, 0, &mut random);
+                SampleForm::ALL.into_iter().for_each(|form| check(backend, &forest, degree, form, Quadrature::Gauss));
+            }
+        }
+    }
+
+    fn hexes_meet_in_all_48_orientations(backend: Executor) {
+        for turn in 0..48 {
+            let forest = Forest::new(samples::mesh(&[2, 1, 1], CellKind::Multilinear, |cell| cell * turn));
+            check(backend, &forest, 3, SampleForm::Laplace, Quadrature::Gauss);
+            check(backend, &forest.refined(|leaf| leaf == turn % 2).unwrap(), 2, SampleForm::Laplace, Quadrature::Gauss);
+        }
+    }
+
+    fn hanging_nodes_match_a_constraint_matrix(backend: Executor) {
+        let mut random = Rng::with_seed(3);
+        let planar = (1..=MAX_DEGREE).map(|degree| (&[2, 2][..], degree, 3));
+        let solid = [(&[2, 2, 2][..], 1, 3), (&[2, 2, 1], 2, 2), (&[2, 2, 1], 3, 1), (&[2, 1, 1], 4, 1)];
+        for (index, (cells, degree, rounds)) in planar.chain(solid).enumerate() {
+            let forest = random_forest(cells, CELL_KINDS[index % 4], rounds, &mut random);
+            check(backend, &forest, degree, SampleForm::Helmholtz, QUADRATURES[index % 3]);
+        }
+    }
+
+    fn polynomials_keep_their_energy_under_every_mask_and_degree(backend: Executor) {
+        let mut random = Rng::with_seed(4);
+        let mesh = Arc::new(samples::mesh(&[7, 7, 7], CellKind::Affine, |_| random.usize(..48)));
+        let marks: Vec<bool> = (0..mesh.cell_count()).map(|_| random.f64() < 0.6).collect();
+        let forests = [Forest::new(mesh.clone()), Forest::new(mesh).refined(|leaf| marks[leaf]).unwrap()];
+        let refined = space::<B>(&forests[1], 1, false);
+        let masks: HashSet<u16> = (0..forests[1].cell_count()).map(|leaf| refined.mask(leaf).0).collect();
+        // A hanging face makes its edges hang, which leaves 17 patterns for each of the 8 children.
+        assert_eq!(masks.len(), 1 + 17 * 8);
+        for degree in 1..=MAX_DEGREE {
+            let [plain, hanging] = forests.each_ref().map(|forest| {
+                let space = space::<B>(forest, degree, false);
+                let operator = Operator::<f64, B>::from_form(backend, &space, &SampleForm::Laplace, 1.0, Options::default()).unwrap();
+                let (values, mut product) = (polynomial(&space, degree), operator.vector("product").unwrap());
+                operator.apply(&upload(backend, &values), &mut product).unwrap();
+                values.dot(&download(&product))
+            });
+            approx::assert_relative_eq!(hanging, plain, max_relative = 1e-10);
+        }
+    }
+
+    fn scatter_strategies_and_backends_agree(backend: Executor) {
+        let forest = random_forest(&[6, 5, 4], CellKind::Multilinear, 2, &mut Rng::with_seed(5));
+        for degree in [1, 3] {
+            // Backends number the unknowns differently, so only sums over them can be compared.
+            let sums = |space: &Space, results: [DVector<f64>; 2]| {
+                let weights = polynomial(space, 5);
+                DVector::from_vec(results.iter().flat_map(|result| [result.dot(&weights), result.norm()]).collect())
+            };
+            let (host, form) = (space::<Cpu>(&forest, degree, true), SampleForm::Helmholtz);
+            let expected = sums(&host, product_and_diagonal::<f64, _>(&Cpu, &host, form, Options::default(), &polynomial(&host, 7)));
+            let space = space::<B>(&forest, degree, true);
+            for scatter in [Scatter::Colored, Scatter::Atomic, Scatter::Duplicated] {
+                let options = Options { scatter, ..Default::default() };
+                let found = sums(&space, product_and_diagonal::<f64, B>(backend, &space, form, options, &polynomial(&space, 7)));
+                assert_close(&found.component_div(&expected), &DVector::repeat(4, 1.0), 1e-10, &format!("{scatter:?}"));
+            }
+        }
+    }
+
+    fn colours_give_the_same_bits_on_any_number_of_threads(backend: Executor) {
+        let forest = random_forest(&[6, 5, 4], CellKind::Curved, 2, &mut Rng::with_seed(6));
+        let run = |threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let (space, options) = (space::<B>(&forest, 3, true), Options { scatter: Scatter::Colored, ..Default::default() });
+                product_and_diagonal::<f64, B>(backend, &space, SampleForm::Helmholtz, options, &noise(&space, 1))
+            })
+        };
+        assert!(run(1) == run(5));
+    }
+
+    fn a_fused_smoother_step_is_the_plain_one(backend: Executor) {
+        let space = space::<B>(&random_forest(&[6, 5, 4], CellKind::Affine, 1, &mut Rng::with_seed(7)), 3, true);
+        let [src, old, scale, rhs] = [1, 2, 3, 4].map(|seed| noise(&space, seed));
+        for scatter in [Scatter::Auto, Scatter::Duplicated] {
+            let options = Options { scatter, ..Default::default() };
+            let [product, _] = product_and_diagonal::<f64, B>(backend, &space, SampleForm::Helmholtz, options, &src);
+            let expected = 1.5 * &src - 0.5 * &old + 0.3 * scale.component_mul(&(&rhs - product));
+            let operator = Operator::<f64, B>::from_form(backend, &space, &SampleForm::Helmholtz, 1.0, options).unwrap();
+            let [src, mut out, scale, rhs] = [&src, &old, &scale, &rhs].map(|values| upload(backend, values));
+            let step = Relaxation { keep_src: 1.5, keep_out: -0.5, gain: 0.3, scale: Some(&scale), rhs: &rhs };
+            operator.relax(step, &src, &mut operator.vector("product").unwrap(), &mut out).unwrap();
+            assert_close(&download(&out), &expected, 1e-13, &format!("{scatter:?}"));
+        }
+    }
+
+    fn transfers_keep_polynomials_and_restrict_by_the_transpose(backend: Executor) {
+        let mut random = Rng::with_seed(8);
+        for (dimension, degree) in (1..=3).flat_map(|d| (1..=MAX_DEGREE).map(move |p| (d, p))) {
+            let forest = random_forest(&[2, 2, 2][..dimension], CellKind::Affine, 2, &mut random);
+            for (coarse_forest, coarse_degree) in [(forest.coarsened().unwrap(), degree), (forest.clone(), degree.div_ceil(2))] {
+                let case = format!("{dimension}D, degree {coarse_degree} to {degree}");
+                let transfer = |is_fixed| {
+                    let (coarse, fine) = (space::<B>(&coarse_forest, coarse_degree, is_fixed), space::<B>(&forest, degree, is_fixed));
+                    (Transfer::<f64, B>::new(backend, &coarse, &fine, Scatter::Auto).unwrap(), coarse, fine)
+                };
+                let (free, coarse, fine) = transfer(false);
+                let mut sum = upload(backend, &noise(&fine, 1));
+                free.prolong(&upload(backend, &polynomial(&coarse, coarse_degree)), &mut sum).unwrap();
+                assert_close(&download(&sum), &(noise(&fine, 1) + polynomial(&fine, coarse_degree)), 1e-13, &case);
+
+                let (fixed, coarse, fine) = transfer(true);
+                let (x, y) = (noise(&coarse, 2), noise(&fine, 3));
+                let (mut prolonged, mut restricted) = (upload(backend, &(&y * 0.0)), upload(backend, &(&x * f64::NAN)));
+                fixed.prolong(&upload(backend, &x), &mut prolonged).unwrap();
+                fixed.restrict(&upload(backend, &y), &mut restricted).unwrap();
+                approx::assert_relative_eq!(download(&prolonged).dot(&y), download(&restricted).dot(&x), max_relative = 1e-11);
+            }
+        }
+    }
+}
+
+#[test]
+fn cell_matrices_add_up_to_the_assembled_matrix() {
+    let mut random = Rng::with_seed(9);
+    for dimension in 1..=3 {
+        let space = space::<Cpu>(
+            &random_forest(&[2, 2, 2][..dimension], CellKind::Curved, 2, &mut random),
+            1,
+            false,
+        );
+        let zeros = || nalgebra::DMatrix::<f64>::zeros(space.dofs(), space.dofs());
+        let parts =
+            super::fold_cell_matrices(&space, &SampleForm::Helmholtz, zeros, |sum, cell| {
+                for (i, j) in (0..64).map(|entry| (entry / 8, entry % 8)) {
+                    sum[(cell.dofs[i] as usize, cell.dofs[j] as usize)] += cell.entries[(i, j)];
+                }
+            });
+        let sum = parts.unwrap().into_iter().fold(zeros(), |sum, part| sum + part);
+        let expected = assembled::matrix(&space, &SampleForm::Helmholtz, Quadrature::Gauss);
+        assert!((sum - &expected).norm() < 1e-12 * expected.norm());
+    }
+}
+
+#[test]
+fn refinement_and_coarsening_keep_the_balance() {
+    let mut random = Rng::with_seed(10);
+    for dimension in 1..=3 {
+        let mesh =
+            samples::mesh(&[2, 2, 2][..dimension], CellKind::Orthogonal, |_| random.usize(..48));
+        let finest = refined_at_random(Forest::new(mesh), 12 / dimension, 0.03, &mut random);
+        for forest in std::iter::successors(Some(finest), Forest::coarsened) {
+            let bounds = |leaf| {
+                let mut corners = crate::mesh::CellPoints::new(forest.mesh(), [&[0.0, 1.0]; 3]);
+                corners.place(forest.cell(leaf));
+                let [a, b] =
+                    [0, corners.len() - 1].map(|corner| Vec3::from(corners.positions[corner]));
+                (a.inf(&b), a.sup(&b))
+            };
+            let boxes: Vec<_> = (0..forest.cell_count()).map(bounds).collect();
+            for (a, b) in (0..boxes.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
+                let overlap = boxes[a].1.inf(&boxes[b].1) - boxes[a].0.sup(&boxes[b].0);
+                let must_balance =
+                    overlap.min() > -1e-12 && (dimension == 1 || overlap.max() > 1e-12);
+                assert!(!must_balance || forest.level(a).abs_diff(forest.level(b)) <= 1);
+            }
+        }
+    }
+}
