@@ -10,7 +10,8 @@ mod kind;
 mod patches;
 mod relaxation;
 mod tables;
-#[cfg(test)]
+// Make this `cfg(test)` once `Cuda` is an `Executor`.
+#[cfg(all(test, not(feature = "cuda")))]
 mod tests;
 mod transfer;
 

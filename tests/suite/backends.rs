@@ -1,14 +1,14 @@
 //! One test body for both backends. The library's unit tests include this file too.
 
 /// Makes the tests `NAME::cpu` and `NAME::cuda` from each `fn NAME(backend) { .. }`, in which
-/// `backend` is a `&B`.
+/// `backend` is a `&B`. `fn NAME(backend: Trait)` asks more of `B`.
 ///
 /// The CUDA twin never passes without a card: it is listed as ignored, with the reason, and when
 /// asked for with `--include-ignored`, it runs or fails.
 macro_rules! on_both_backends {
-    ($($(#[$attribute:meta])* fn $name:ident($backend:ident) $body:block)*) => {$(
+    ($($(#[$attribute:meta])* fn $name:ident($backend:ident $(: $bound:path)?) $body:block)*) => {$(
         $(#[$attribute])*
-        fn $name<B: $crate::device::Backend>($backend: &B) $body
+        fn $name<B: $crate::device::Backend $(+ $bound)?>($backend: &B) $body
 
         mod $name {
             #[test]

@@ -112,7 +112,8 @@ impl<S: Simd, V: SimdFloat<S>> Neg for Native<S, V> {
 
 /// Evaluates `$body` with `$zero` bound to a zero of the widest [`Lanes`] that this processor has.
 /// `$vectors` is `f32s` or `f64s`. Each instruction set costs a copy of every kernel, so those between
-/// AVX2 and the target's baseline get none.
+/// AVX2 and the target's baseline get none. Setting `FEM_SOLVE_AVX2_ONLY` while building keeps just
+/// one copy, for a quicker build during development.
 macro_rules! with_widest_lanes {
     ($vectors:ident, $zero:ident => $body:expr) => {{
         use fearless_simd::{Level, Simd};
@@ -121,7 +122,10 @@ macro_rules! with_widest_lanes {
         }
         let level = Level::new();
         #[cfg(target_arch = "x86_64")]
-        let result = if let Some($zero) = level.as_avx512().map(zero) {
+        let result = if const { option_env!("FEM_SOLVE_AVX2_ONLY").is_some() } {
+            let $zero = zero(level.as_avx2().expect("this build needs AVX2"));
+            $body
+        } else if let Some($zero) = level.as_avx512().map(zero) {
             $body
         } else if let Some($zero) = level.as_avx2().map(zero) {
             $body

@@ -158,7 +158,7 @@ pub fn matrix(space: &Space, form: &SampleForm, quadrature: Quadrature) -> DMatr
         let points = [None].into_iter().chain(sides).flat_map(|side| {
             lattice(dimension, rule, side).into_iter().map(move |point| (side, point))
         });
-        let (mut tests, mut trials) = (Vec::new(), Vec::new());
+        let (mut tests, mut trials) = (Vec::<f64>::new(), Vec::<f64>::new());
         for (side, (reference, weight)) in points {
             let (position, jacobian) = map.at(reference);
             let inverse = jacobian.try_inverse().expect("a valid cell");

@@ -143,7 +143,7 @@ on_both_backends! {
 
     fn polynomials_keep_their_energy_under_every_mask_and_degree(backend: Executor) {
         let mut random = Rng::with_seed(4);
-        let mesh = Arc::new(samples::mesh(&[7, 7, 7], CellKind::Affine, |_| random.usize(..48)));
+        let mesh = Arc::new(samples::mesh(&[8, 8, 8], CellKind::Affine, |_| random.usize(..48)));
         let marks: Vec<bool> = (0..mesh.cell_count()).map(|_| random.f64() < 0.6).collect();
         let forests = [Forest::new(mesh.clone()), Forest::new(mesh).refined(|leaf| marks[leaf]).unwrap()];
         let refined = space::<B>(&forests[1], 1, false);
