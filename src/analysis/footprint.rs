@@ -57,7 +57,7 @@ pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
 
 impl Footprint {
     /// Refuses a run that needs more memory than this process can get.
-    pub(super) fn check_fits_host(&self) -> Result<()> {
+    pub fn check_fits_host(&self) -> Result<()> {
         const SURELY_FITS: usize = 64 << 20;
         if self.bytes <= SURELY_FITS {
             return Ok(());

@@ -1,10 +1,12 @@
 //! The `info` action.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fem_solve::Result;
 use fem_solve::analysis::{self, Observer};
 use fem_solve::mesh::{Point, Shape};
+use fem_solve::output::Vtu;
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
@@ -60,18 +62,18 @@ pub fn info(arguments: &Arguments, console: &Console) -> Result<()> {
     let problem = flags::problem(arguments)?;
     let (mesh, statistics) = (&problem.mesh, problem.mesh.statistics());
     let footprint = analysis::footprint(&problem, &arguments.settings());
+    let to_write = if arguments.reporting.no_output { 0 } else { Vtu::footprint(&problem).bytes };
     drop(progress);
 
-    let groups =
-        mesh.groups().iter().zip(&statistics.groups).rev().map(|(group, extent)| GroupInfo {
-            name: group.key(),
-            dimension: group.dimension,
-            number: group.tag,
-            elements: extent.elements,
-            size: extent.size,
-        });
+    let groups = mesh.groups().iter().zip(&statistics.groups).map(|(group, extent)| GroupInfo {
+        name: group.key(),
+        dimension: group.dimension,
+        number: group.tag,
+        elements: extent.elements,
+        size: extent.size,
+    });
     let mut groups: Vec<_> = groups.collect();
-    groups.chunk_by_mut(|a, b| a.dimension == b.dimension).for_each(<[_]>::reverse);
+    groups.sort_by_key(|group| Reverse(group.dimension));
     let worst = statistics.worst.iter();
     let info = Info {
         mesh: mesh.name(),
@@ -88,7 +90,7 @@ pub fn info(arguments: &Arguments, console: &Console) -> Result<()> {
         degree: problem.degree,
         refine: problem.refine,
         dofs: footprint.dofs,
-        bytes: footprint.bytes,
+        bytes: footprint.bytes.max(to_write),
         warnings: mesh.warnings(),
     };
     let tetrahedra =

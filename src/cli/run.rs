@@ -64,6 +64,10 @@ impl Files {
         if arguments.reporting.no_output {
             return Ok(None);
         }
+        Vtu::footprint(problem).check_fits_host().map_err(|error| match error {
+            Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
+            other => other,
+        })?;
         let default = || Path::new("output").join(arguments.named_after_input("vtu"));
         let picture = arguments.reporting.output.clone().unwrap_or_else(default);
         interrupt::check_destination(&picture, &problem.inputs)?;

@@ -15,7 +15,8 @@ use vtkio::xml::{Compressor, Data, DataArray, EncodingInfo, ScalarType};
 use super::cells::{CellStyle, Layout};
 use super::save;
 use crate::Result;
-use crate::analysis::{Picture, PictureField};
+use crate::analysis::{Footprint, Picture, PictureField};
+use crate::problem::Problem;
 
 /// The cell fields that hold whole numbers.
 const INTEGER_FIELDS: [&str; 2] = ["region", "level"];
@@ -51,6 +52,20 @@ pub struct Vtu {
 }
 
 impl Vtu {
+    /// About how many points the result of `problem` has before any local refinement, and the peak
+    /// of memory while it is made. That can be above the peak of the solve.
+    pub fn footprint(problem: &Problem) -> Footprint {
+        // Fitted to the resident memory of runs in 3D.
+        const BYTES_PER_POINT: f64 = 100.0;
+        const BYTES_PER_CELL_NODE: f64 = 22.0;
+        let (dimension, degree) = (problem.mesh.dimension() as i32, problem.degree as f64);
+        let cells =
+            problem.mesh.cell_count() as f64 * (problem.refine as f64).exp2().powi(dimension);
+        let [points, nodes] = [degree, degree + 1.0].map(|along| cells * along.powi(dimension));
+        let bytes = BYTES_PER_POINT * points + BYTES_PER_CELL_NODE * nodes;
+        Footprint { dofs: points as usize, bytes: bytes as usize }
+    }
+
     /// Encodes `picture`. Its arrays are taken one at a time, which keeps the peak of memory low.
     pub fn new(picture: Picture, style: CellStyle) -> Self {
         let layout = Layout::new(picture.dimension, picture.degree, style);
