@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, ValueEnum, value_parser};
+use clap::{ArgAction, Args, Parser, ValueEnum, value_parser};
 use fem_solve::analysis::{Device, Preconditioner, Settings, Task};
 use fem_solve::basis::Quadrature;
 use fem_solve::operator::Scatter;
@@ -21,6 +21,7 @@ Examples:
   fem-solve part.msh init             Write part.toml, a problem file to fill in
   fem-solve part.toml --degree 4      Solve that problem at another degree
   fem-solve part.toml --adapt 1e-3    Refine until the estimated error is 0.1%
+  fem-solve part.msh bench            Time the operator and Jacobi-preconditioned CG
   fem-solve part.msh --conductivity 52 --dirichlet hot=100 --robin air=750,20
 
 F is a number or a formula in x, y and z, such as \"2*sin(pi*x)\". NAME and REGION are physical
@@ -35,11 +36,16 @@ Exit status: 0 solved, 2 input refused, 3 not converged, 1 anything else.";
     override_usage = "fem-solve INPUT [ACTION] [OPTIONS]",
     after_help = EXAMPLES,
     arg_required_else_help = true,
-    args_override_self = true
+    args_override_self = true,
+    disable_help_flag = true
 )]
 pub struct Arguments {
     /// A Gmsh mesh (.msh) or a problem file (.toml)
     pub input: PathBuf,
+    /// Print this help
+    // The long form of clap's help takes three lines for each option.
+    #[arg(short, long, action = ArgAction::HelpShort)]
+    help: (),
     /// What to do with it
     #[arg(value_enum, default_value_t = Action::Run)]
     pub action: Action,

@@ -20,7 +20,7 @@ const MATERIAL: &str = r#"
 # Holds wherever a region says nothing else.
 [material]
 conductivity = 1    # or [kx, ky, kz], or the rows of a symmetric tensor
-source = 1          # per volume
+source = 0          # per volume
 "#;
 
 const REGION: &str = "\
@@ -29,9 +29,9 @@ const REGION: &str = "\
 ";
 
 const OUTER_BOUNDARY: &str = "
-# Holds on the outer boundary wherever a group says nothing else. Without it, that is insulated.
-[boundary.all]
-dirichlet = 0
+# A boundary with no condition is insulated. `all` is the outer boundary, wherever no group speaks.
+# [boundary.all]
+# dirichlet = 0
 ";
 
 const BOUNDARY: &str = "\

@@ -5,7 +5,7 @@ use std::path::Path;
 use fem_solve::analysis::Report;
 use fem_solve::problem::Problem;
 
-use super::text::{self, counted, facts, measure, number, point, significant, table};
+use super::text::{self, counted, facts, measure, number, number_among, point, significant, table};
 
 pub fn summary(input: &Path, problem: &Problem, report: &Report, max_rows: usize) -> String {
     let revolved = problem.mesh.is_axisymmetric();
@@ -64,7 +64,8 @@ fn probes(problem: &Problem, report: &Report, max_rows: usize) -> String {
     let axes = (1..=3).rfind(|&n| low[n - 1] != 0.0 || high[n - 1] != 0.0).unwrap_or(3);
     let found = report.probes.iter().zip(&report.probe_gradients);
     let rows = problem.probes.iter().zip(found).map(|(probe, (&value, gradient))| {
-        let gradient = Vec::from_iter(gradient[..axes].iter().map(|&slope| number(slope)));
+        let gradient =
+            Vec::from_iter(gradient[..axes].iter().map(|&slope| number_among(slope, *gradient)));
         [point(&probe.point[..axes]), number(value), format!("({})", gradient.join(", "))]
     });
     table(["probe", "u", "gradient"], rows, max_rows)
@@ -73,7 +74,8 @@ fn probes(problem: &Problem, report: &Report, max_rows: usize) -> String {
 fn groups(report: &Report, dimension: usize, max_rows: usize) -> String {
     let boundaries = report.boundaries.iter().map(|(name, boundary)| {
         let mean = boundary.mean.map_or("-".to_owned(), number);
-        [name.clone(), number(boundary.area), mean, number(boundary.flux)]
+        let flux = number_among(boundary.flux, report.boundaries.values().map(|other| other.flux));
+        [name.clone(), number(boundary.area), mean, flux]
     });
     let regions = report.regions.iter().map(|(name, region)| {
         let [size, mean, min, max] =

@@ -17,6 +17,13 @@ pub fn number(value: f64) -> String {
     significant(value, 6)
 }
 
+/// As [`number`], but with two digits for one that is mere noise beside the `others`.
+pub fn number_among(value: f64, others: impl IntoIterator<Item = f64>) -> String {
+    let largest = others.into_iter().map(f64::abs).fold(0.0, f64::max);
+    if value.abs() < 1e-7 * largest { significant(value, 2) } else { number(value) }
+}
+
+/// A number to so many significant digits.
 pub fn significant(value: f64, digits: usize) -> String {
     let rounded = format!("{value:.0$e}", digits - 1).parse().unwrap_or(value) + 0.0;
     match f64::abs(rounded) {

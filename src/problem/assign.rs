@@ -26,6 +26,9 @@ pub(super) fn resolve(
         sheets.record(assignment)?;
     }
     sheets.check_power()?;
+    sheets.warn_if_idle(|sheet| &sheet.conductivity);
+    sheets.warn_if_idle(|sheet| &sheet.reaction);
+    sheets.warn_if_idle(|sheet| &sheet.source);
     let materials = mesh.cell_labels().iter().map(|label| sheets.material(&label.groups));
     let conditions = mesh.face_labels().iter().map(|label| sheets.condition(label));
     Ok(Assigned {
@@ -284,6 +287,16 @@ impl Sheets<'_> {
     fn uses_default<T>(&self, property: Property<T>) -> bool {
         let sets = |&group| self.sheets.get(&Some(group)).is_some_and(|s| property(s).is_some());
         self.mesh.cell_labels().iter().any(|label| !label.groups.iter().any(sets))
+    }
+
+    /// A file may keep a default that no cell takes, but a flag is given to change something.
+    fn warn_if_idle<T>(&mut self, property: Property<T>) {
+        let default = self.sheets.get(&None).and_then(|sheet| property(sheet).as_ref());
+        if let Some(stated) =
+            default.filter(|stated| !stated.from_file && !self.uses_default(property))
+        {
+            self.warnings.push(format!("{} has no effect: every region has its own", stated.place));
+        }
     }
 
     /// What is in force, in words: materials first, then conditions.

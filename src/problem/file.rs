@@ -194,7 +194,7 @@ impl Source<'_> {
 
     fn syntax_error(&self, error: &toml::de::Error) -> Error {
         let offset = error.span().map_or(0, |span| span.start);
-        let line = self.text.lines().nth(self.line(offset)).unwrap_or_default().trim();
+        let line = self.text.lines().nth(self.line(offset)).unwrap_or_default().trim_ascii();
         let quoted: String = line.chars().filter(|c| !c.is_control()).take(100).collect();
         let hint = syntax_hint(line).map(|hint| format!("; {hint}")).unwrap_or_default();
         let cause = format!("cannot read `{quoted}`: {}{hint}", error.message().trim());
@@ -207,6 +207,9 @@ fn syntax_hint(line: &str) -> Option<&'static str> {
     let code = line.split('#').next()?.trim();
     if code.contains(['“', '”', '‘', '’']) {
         return Some("use straight quotes");
+    }
+    if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        return Some("it holds a special space, as from a web page; type a plain one");
     }
     let Some((_, value)) = code.split_once('=') else {
         let bare = |c: char| c.is_ascii_alphanumeric() || "[]._-".contains(c);
