@@ -3,6 +3,10 @@
 mod algorithms;
 mod backends;
 mod cells;
+mod cli;
+mod command;
+mod examples;
+mod problem;
 mod scatter_views;
 mod seeded;
 mod shapes;

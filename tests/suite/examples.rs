@@ -1,0 +1,48 @@
+//! Each example problem gives the answer that its comment derives.
+
+use std::f64::consts::PI;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::command::{Folder, assert_near, report, repository};
+
+fn solve(name: &str) -> Value {
+    report(Folder::new().command("").arg(repository(&format!("examples/{name}.toml"))))
+}
+
+#[test]
+fn wall_is_a_series_of_resistances() {
+    let (report, inflow) = (solve("wall"), 26.0 / (0.13 + 0.2 / 0.8 + 0.1 / 0.04 + 0.04));
+    assert_near(&report, "/boundaries/inside/flux", inflow, 1e-8);
+    assert_near(&report, "/boundaries/inside/mean", 20.0 - 0.13 * inflow, 1e-8);
+    assert_near(&report, "/probes/0", 20.0 - 0.38 * inflow, 1e-8);
+}
+
+#[test]
+fn cable_has_the_capacitance_of_eccentric_cylinders() {
+    let (a, b, d) = (0.45, 1.5, 0.4);
+    let capacitance =
+        2.0 * PI * 2.25 * 8.8541878e-12 / f64::acosh((a * a + b * b - d * d) / (2.0 * a * b));
+    assert_near(&solve("cable"), "/boundaries/core/flux", capacitance, 1e-4);
+}
+
+#[test]
+fn pin_fin_follows_fin_theory() {
+    let (h, k, r, length) = (50.0, 200.0, 0.003, 0.04);
+    let m = f64::sqrt(2.0 * h / (k * r));
+    let (b, tanh) = (h / (m * k), (m * length).tanh());
+    let heat = PI * r * r * k * m * 55.0 * (tanh + b) / (1.0 + b * tanh);
+    assert_near(&solve("pin-fin"), "/boundaries/base/flux", heat, 1e-3);
+}
+
+#[test]
+fn notch_reaches_its_tolerance_and_plots_the_way() {
+    let folder = Folder::new();
+    let report = report(folder.command("").arg(repository("examples/notch.toml")));
+    let relative_error =
+        report["error"]["h1"].as_f64().unwrap() / report["energy"].as_f64().unwrap().sqrt();
+    assert!(report["estimate"].as_f64().unwrap() <= 1e-4 && relative_error < 3e-4);
+    assert_eq!(folder.list("output"), ["notch.svg", "notch.vtu"]);
+    assert!(fs::read_to_string(folder.path("output/notch.svg")).unwrap().contains("true error"));
+}
