@@ -22,6 +22,7 @@ pub(crate) mod cuda;
 mod element;
 pub(crate) mod elementwise;
 mod host;
+mod pack;
 mod scatter;
 mod sum;
 mod view;

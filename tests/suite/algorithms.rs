@@ -103,6 +103,19 @@ on_both_backends! {
         });
     }
 
+    fn arrays_larger_than_any_cache_work_at_any_alignment(backend) {
+        let len = (1 << 23) + 3;
+        let [mut from, mut to] = [(); 2].map(|()| Vector::<u64, B>::zeros(backend, "long", [len]).unwrap());
+        for skip in [0, 1] {
+            let [mut from, mut to] = [&mut from, &mut to].map(|v| v.view_mut().slice(0, skip..).unwrap());
+            from.fill(2 + skip as u64).unwrap();
+            device::inclusive_scan(&from, &mut to).unwrap();
+            from.copy_from(&to).unwrap();
+            let expected = (1..=from.len() as u64).map(|n| n * (2 + skip as u64));
+            assert!(from.to_vec().unwrap().into_iter().eq(expected));
+        }
+    }
+
     fn extremes_skip_nan(backend) {
         let values = spread(backend, &[f64::NAN, 2.0, f64::NAN, -3.0, f64::NAN], 1);
         assert_eq!(device::reduce(&values, Combine::Min).unwrap(), -3.0);

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Lane, Scan};
 use crate::device::host::{CHUNK, chunk, for_chunks, map_chunks};
+use crate::device::pack::{Pack, Stream, prefetch};
 use crate::device::{Combine, Element};
 
 /// Compiles `$body` twice, so that it vectorises where the lanes have no gaps.
@@ -40,7 +41,8 @@ pub(super) unsafe fn reduce<T: Element>(input: Lane<T>, combine: Combine) -> T {
     partials.fold(identity, |a, b| combine.apply(a, b))
 }
 
-/// Folds `range` of the lane with independent accumulators, which hide latency and vectorise.
+/// Folds `range` of the lane with independent accumulators, which hide latency and vectorise. It
+/// reads two halves at once, as one sequence alone does not keep enough loads in flight.
 unsafe fn fold<T: Element>(
     input: Lane<T>,
     range: Range<usize>,
@@ -48,15 +50,16 @@ unsafe fn fold<T: Element>(
     combine: impl Fn(T, T) -> T,
 ) -> T {
     const WIDTH: usize = 16;
-    let tail = range.end - range.len() % WIDTH;
+    let half = range.len() / (2 * WIDTH) * WIDTH;
     let mut partials = [identity; WIDTH];
     // SAFETY: every index is in `range`.
     unsafe {
-        with_known_strides!(input => for group in 0..range.len() / WIDTH {
-            let first = range.start + group * WIDTH;
-            partials = array::from_fn(|k| combine(partials[k], *input.at(first + k)));
+        with_known_strides!(input => for first in (0..half / WIDTH).map(|n| range.start + n * WIDTH) {
+            let pair = |k| combine(*input.at(first + k), *input.at(first + half + k));
+            partials = array::from_fn(|k| combine(partials[k], pair(k)));
         });
-        partials.into_iter().chain((tail..range.end).map(|i| *input.at(i))).fold(identity, combine)
+        let rest = (range.start + 2 * half..range.end).map(|i| *input.at(i));
+        partials.into_iter().chain(rest).fold(identity, combine)
     }
 }
 
@@ -73,6 +76,8 @@ pub(super) unsafe fn scan<T: Element>(
     let carries: Vec<OnceLock<T>> = (0..=chunks).map(|_| OnceLock::new()).collect();
     carries[0].get_or_init(|| initial);
     let next = AtomicUsize::new(0);
+    // Threads take turns, so this is where a thread's next chunk is likely to be.
+    let ahead = CHUNK * rayon::current_num_threads();
     for_chunks(input.len, &|_| {
         let index = next.fetch_add(1, Ordering::Relaxed);
         let range = chunk(index, input.len);
@@ -82,10 +87,7 @@ pub(super) unsafe fn scan<T: Element>(
         carries[index + 1].get_or_init(|| carry.plus(sum));
         // SAFETY: as above.
         unsafe {
-            with_known_strides!(input, output => match kind {
-                Scan::Exclusive => scan_chunk::<T, 0>(input, output, range, carry),
-                Scan::Inclusive => scan_chunk::<T, 1>(input, output, range, carry),
-            });
+            with_known_strides!(input, output => scan_chunk((input, output), range, carry, kind, ahead));
         }
     });
     *carries[chunks].wait()
@@ -97,30 +99,41 @@ fn wait_briefly<T: Copy>(carry: &OnceLock<T>) -> T {
     *carry.wait()
 }
 
-/// Each output takes the inputs before it, and `OWN` (0 or 1) more. Groups are summed apart from
-/// the carry, which leaves one dependent addition for each group.
+/// Scans `range` of the lane. Meanwhile it asks for the input `ahead` elements on, so that reading
+/// the next chunk overlaps with writing this one.
 #[inline(always)]
-unsafe fn scan_chunk<T: Element, const OWN: usize>(
-    input: Lane<T>,
-    output: Lane<T>,
+unsafe fn scan_chunk<T: Element>(
+    (input, output): (Lane<T>, Lane<T>),
     range: Range<usize>,
-    mut carry: T,
+    carry: T,
+    kind: Scan,
+    ahead: usize,
 ) {
-    const WIDTH: usize = 4;
+    let (width, in_place) = (Pack::<T>::LEN, input.at(0) == output.at(0));
+    let stream =
+        Stream::new(output.at(range.start), output.len).filter(|_| output.stride == 1 && !in_place);
+    let mut carries = Pack::from_fn(|_| carry);
+    let mut scan_pack = |values: Pack<T>| {
+        let sums = values.scanned();
+        let results = carries.plus(if kind == Scan::Inclusive { sums } else { sums.shifted(1) });
+        carries = carries.plus(Pack::from_fn(|_| sums.lane(width - 1)));
+        results
+    };
+    let (whole, rest) = (range.len() / width, range.len() % width);
     // SAFETY: every index is in `range`, and is read before it is written.
     unsafe {
-        for first in (0..range.len() / WIDTH).map(|group| range.start + group * WIDTH) {
-            let [a, b, c, d] = array::from_fn(|k| *input.at(first + k));
-            let [a, ab, abc, abcd] = [a, a.plus(b), a.plus(b).plus(c), a.plus(b).plus(c).plus(d)];
-            let sums = [carry, carry.plus(a), carry.plus(ab), carry.plus(abc), carry.plus(abcd)];
-            (0..WIDTH).for_each(|k| *output.at(first + k) = sums[k + OWN]);
-            carry = sums[WIDTH];
+        for first in (0..whole).map(|n| range.start + n * width) {
+            prefetch(input.at(first + ahead));
+            let results = scan_pack(Pack::from_fn(|k| *input.at(first + k)));
+            match &stream {
+                Some(stream) => stream.write(output.at(first), results),
+                None => (0..width).for_each(|k| *output.at(first + k) = results.lane(k)),
+            }
         }
-        for i in range.end - range.len() % WIDTH..range.end {
-            let sums = [carry, carry.plus(*input.at(i))];
-            *output.at(i) = sums[OWN];
-            carry = sums[1];
-        }
+        let first = range.end - rest;
+        let results =
+            scan_pack(Pack::from_fn(|k| if k < rest { *input.at(first + k) } else { T::ZERO }));
+        (0..rest).for_each(|k| *output.at(first + k) = results.lane(k));
     }
 }
 

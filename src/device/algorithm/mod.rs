@@ -144,6 +144,6 @@ impl<T: Element> Lane<T> {
     /// The address of the `index`th element.
     #[inline(always)]
     pub fn at(&self, index: usize) -> *mut T {
-        self.start.at(index * self.stride)
+        self.start.at(index.wrapping_mul(self.stride))
     }
 }

@@ -1,12 +1,12 @@
 //! Fills, copies between any two layouts and memory spaces, and host mirrors.
 
 use std::marker::PhantomData;
-use std::{ptr, slice};
 
 use super::storage::{Borrowed, BorrowedMut, Mirrored, Storage, StorageMut};
 use super::{View, ViewMut, Walk};
 use crate::Result;
 use crate::device::host::{Address, for_chunks};
+use crate::device::pack::Stream;
 use crate::device::{Backend, Cpu, Element};
 
 impl<T: Element, const RANK: usize, B: Backend, S: Storage> View<T, RANK, B, S> {
@@ -108,7 +108,7 @@ unsafe fn fill_on_host<T: Element>(walk: &Walk, target: Address<T>, value: T) {
         // SAFETY: each row belongs to one task.
         walk.rows(steps, |to, _, count| unsafe {
             match stride {
-                1 => slice::from_raw_parts_mut(target.at(to), count).fill(value),
+                1 => Stream::write_all(target.at(to), count, walk.extents[0], |_| value),
                 _ => (0..count).for_each(|i| *target.at(to + i * stride) = value),
             }
         })
@@ -124,7 +124,10 @@ unsafe fn copy_on_host<T: Element>(walk: &Walk, target: Address<T>, source: Addr
         // SAFETY: each row belongs to one task.
         walk.rows(steps, |to, from, count| unsafe {
             match strides {
-                (1, 1) => ptr::copy_nonoverlapping(source.at(from), target.at(to), count),
+                (1, 1) => {
+                    let from = source.at(from);
+                    Stream::write_all(target.at(to), count, walk.extents[0], |i| *from.add(i));
+                }
                 (s, t) => {
                     (0..count).for_each(|i| *target.at(to + i * s) = *source.at(from + i * t))
                 }
