@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nalgebra::{Matrix3, Matrix4};
-
 use super::placement::{Job, run_on};
 use super::{BenchReport, Preconditioner, Settings, footprint};
 use crate::basis::Quadrature;
 use crate::device::Vector;
-use crate::mesh::{CellPoints, Forest};
-use crate::operator::{Coefficient, Executor, Form, Operator, Terms, clear_fixed};
+use crate::mesh::Forest;
+use crate::operator::{Executor, Helmholtz, Operator, clear_fixed};
 use crate::problem::Problem;
 use crate::solver::{Cg, Jacobi};
 use crate::space::Space;
@@ -47,19 +45,9 @@ impl Task {
             Self::Bp5 => Quadrature::Lobatto,
         }
     }
-}
 
-impl Form for Task {
-    fn terms(&self, _label: usize) -> Terms {
-        let (diffusion, mass) = match self {
-            Self::Bp1 => (Coefficient::Absent, Coefficient::Constant(1.0)),
-            _ => (Coefficient::Constant(Matrix3::identity()), Coefficient::Absent),
-        };
-        Terms { diffusion, mass, is_general: false }
-    }
-
-    fn evaluate(&self, _: usize, _: &CellPoints, _: &mut [Matrix4<f64>]) -> Result<()> {
-        Ok(())
+    fn step(self) -> Helmholtz {
+        if self == Self::Bp1 { Helmholtz::MASS } else { Helmholtz::LAPLACE }
     }
 }
 
@@ -88,7 +76,7 @@ impl Job for Bench<'_> {
         let forest = Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)?;
         let is_fixed = |label: usize| task != Task::Bp1 && problem.mesh.face_labels()[label].outer;
         let space = Arc::new(Space::new(forest, problem.degree, is_fixed, B::BLOCKING)?);
-        let operator = Operator::from_form(backend, &space, &task, 1.0, settings.operator())?;
+        let operator = Operator::new(backend, &space, task.step(), &[], settings.operator())?;
         let noise = (0..space.dofs() as u64).map(noise).collect();
         let mut input = Vector::from_vec(backend, "random input", [space.dofs()], noise)?;
         clear_fixed(&space, &mut input)?;

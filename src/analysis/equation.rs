@@ -80,6 +80,7 @@ impl Form for Equation<'_> {
 
     fn evaluate(
         &self,
+        _leaf: usize,
         label: usize,
         points: &CellPoints,
         matrices: &mut [Matrix4<f64>],

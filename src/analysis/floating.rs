@@ -1,13 +1,11 @@
 //! Bodies that nothing holds: their data must balance, and their solution is given a zero mean.
 
-use std::ops::Range;
-
 use super::equation::Equation;
 use super::load::Load;
-use crate::basis::Rule;
+use crate::basis::{Quadrature, Rule};
 use crate::mesh::CellPoints;
 use crate::operator::Form;
-use crate::space::{Assembler, Evaluator, Space};
+use crate::space::Space;
 use crate::{Error, Result};
 
 /// Data count as balanced up to this share of their magnitude, since a mesh only approximates the
@@ -29,7 +27,8 @@ pub(super) struct Floating {
 
 impl Floating {
     /// Finds them, if there are any.
-    pub fn find(equation: Equation, space: &Space, rule: &Rule) -> Result<Option<Self>> {
+    pub fn find(equation: Equation, space: &Space, quadrature: Quadrature) -> Result<Option<Self>> {
+        let rule = quadrature.rule(space.degree());
         let (forest, is_held) = (space.forest(), held_bodies(equation, space, rule)?);
         let bodies: Vec<usize> = (0..is_held.len()).filter(|&body| !is_held[body]).collect();
         if bodies.is_empty() {
@@ -43,15 +42,7 @@ impl Floating {
                 space.cell_dofs(leaf).for_each(|dof| body_of_dof[dof as usize] = index as u32);
             }
         }
-        let (volumes, _) = space.assemble(|leaves: Range<usize>, volumes: &mut Assembler| {
-            let mut cell = Evaluator::in_cells(space, rule);
-            for leaf in leaves {
-                cell.points.measure(forest.cell(leaf));
-                cell.values.clone_from(&cell.points.volumes);
-                cell.integrate(leaf).for_each(|(dof, volume)| volumes.add(dof, volume));
-            }
-            Ok(())
-        })?;
+        let volumes = space.integrate(quadrature, |_| 1.0);
         Ok(Some(Self { bodies, body_of_dof, volumes }))
     }
 

@@ -22,5 +22,5 @@ pub use footprint::{Footprint, footprint};
 pub use picture::{Picture, PictureField};
 pub use report::{BenchReport, BoundaryReport, Cycle, ErrorNorms, RegionReport, Report, Seconds};
 pub use settings::{Device, Observer, Preconditioner, Settings};
-pub use solution::{Sample, Solution};
+pub use solution::Solution;
 pub use steady::solve;

@@ -8,9 +8,9 @@ use super::Report;
 use super::equation::Equation;
 use super::system::Solved;
 use crate::basis::Quadrature;
-use crate::mesh::{CellPoints, Forest, Location, Point};
+use crate::mesh::{Forest, Location, Point};
 use crate::problem::Problem;
-use crate::space::{Evaluator, Space};
+use crate::space::{Sample, Space};
 use crate::{Error, Result};
 
 /// The finite-element function that solves a problem.
@@ -20,15 +20,6 @@ pub struct Solution {
     pub(super) problem: Problem,
     pub(super) space: Arc<Space>,
     pub(super) values: Vec<f64>,
-}
-
-/// A solution at one point.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sample {
-    /// u.
-    pub value: f64,
-    /// Its gradient, in the axes of the mesh file.
-    pub gradient: [f64; 3],
 }
 
 impl Solution {
@@ -51,15 +42,14 @@ impl Solution {
             problem.exact.as_ref().map(|exact| equation.error_norms(&space, &values, exact));
         report.error = norms.transpose()?;
         let probes = locate_probes(problem, space.forest())?.into_par_iter();
-        let samples = probes.map(|location| sample(&space, &values, location));
+        let samples = probes.map(|location| space.sample_at(&values, location));
         (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
         Ok(Self { report, problem: problem.clone(), space, values })
     }
 
     /// The solution at each of `points`, or `None` for those outside the mesh.
     pub fn at(&self, points: &[Point]) -> Vec<Option<Sample>> {
-        let locations = self.space.forest().locate(points).into_par_iter();
-        locations.map(|location| Some(sample(&self.space, &self.values, location?))).collect()
+        self.space.sample(&self.values, points).expect("the values are the space's")
     }
 
     /// The space that it belongs to.
@@ -88,14 +78,4 @@ pub(super) fn locate_probes(problem: &Problem, forest: &Forest) -> Result<Vec<Lo
         })
     });
     inside.collect()
-}
-
-fn sample(space: &Space, values: &[f64], Location { leaf, reference }: Location) -> Sample {
-    let point = CellPoints::new(space.mesh(), reference.each_ref().map(std::slice::from_ref));
-    let mut at = Evaluator::new(space, point);
-    at.points.measure(space.forest().cell(leaf));
-    at.gather(leaf, values);
-    at.interpolate();
-    at.differentiate();
-    Sample { value: at.values[0], gradient: at.gradients[0].into() }
 }

@@ -44,7 +44,7 @@ impl Equation<'_> {
         let start = Instant::now();
         let (problem, rule) = (self.problem, settings.quadrature.rule(space.degree()));
         let mut load = self.load(&space, rule)?;
-        let floating = Floating::find(*self, &space, rule)?;
+        let floating = Floating::find(*self, &space, settings.quadrature)?;
         if let Some(floating) = &floating {
             let place = problem.inputs.first().map(|path| path.display().to_string());
             floating.balance(&space, place.as_deref().unwrap_or(space.mesh().name()), &mut load)?;

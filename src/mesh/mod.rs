@@ -45,6 +45,9 @@ pub(crate) use locate::Location;
 
 use crate::Result;
 
+/// The name of the whole outer boundary.
+pub const ALL: &str = "all";
+
 /// A position in the file's axes.
 pub type Point = [f64; 3];
 

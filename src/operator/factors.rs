@@ -33,13 +33,10 @@ struct Material {
 impl Material {
     fn new(mesh: &Mesh, terms: Terms) -> Self {
         let axes = Matrix3::from_columns(&mesh.axes().map(Vec3::from));
-        let mut along_mesh = Matrix3::identity();
-        let block = (mesh.dimension(), mesh.dimension());
-        if let Coefficient::Constant(tensor) = terms.diffusion {
-            let turned = axes.transpose() * tensor * axes;
-            along_mesh *= turned[(0, 0)];
-            along_mesh.view_mut((0, 0), block).copy_from(&turned.view((0, 0), block));
-        }
+        let along_mesh = match terms.diffusion {
+            Coefficient::Constant(tensor) => along_mesh(mesh, &tensor),
+            _ => Matrix3::identity(),
+        };
         let isotropic = Matrix3::from_diagonal_element(along_mesh[(0, 0)]);
         let is_isotropic = (along_mesh - isotropic).amax() <= ORTHOGONALITY * along_mesh.amax();
         let stretch = along_mesh
@@ -51,6 +48,16 @@ impl Material {
             stretch: stretch.expect("a constant diffusion is positive definite"),
         }
     }
+}
+
+/// `tensor` in the axes of the mesh. Axes that point out of the mesh get its first entry.
+pub(super) fn along_mesh(mesh: &Mesh, tensor: &Matrix3<f64>) -> Matrix3<f64> {
+    let axes = Matrix3::from_columns(&mesh.axes().map(Vec3::from));
+    let turned = axes.transpose() * tensor * axes;
+    let outside = Matrix3::from_diagonal_element(turned[(0, 0)]);
+    Matrix3::from_fn(
+        |i, j| if i.max(j) < mesh.dimension() { turned[(i, j)] } else { outside[(i, j)] },
+    )
 }
 
 impl<'a> Integrand<'a> {
@@ -205,7 +212,7 @@ impl Factory<'_> {
             || terms.mass == Coefficient::Varying
         {
             self.points.place(cell);
-            form.evaluate(label, &self.points, &mut self.matrices)?;
+            form.evaluate(leaf, label, &self.points, &mut self.matrices)?;
         }
         let geometry = self.points.duals.iter().zip(&self.points.volumes);
         for (matrix, (duals, &volume)) in self.matrices.iter_mut().zip(geometry) {

@@ -34,10 +34,11 @@ pub(crate) trait Form: Sync {
     /// The terms in cells of this label.
     fn terms(&self, label: usize) -> Terms;
 
-    /// Sets, at each of the placed and measured `points` of a cell, the matrix that takes `(u, grad u)`
+    /// Sets, at each of the placed and measured `points` of `leaf`, which has `label`, the matrix that takes `(u, grad u)`
     /// to the factors of `(v, grad v)`.
     fn evaluate(
         &self,
+        leaf: usize,
         label: usize,
         points: &CellPoints,
         matrices: &mut [Matrix4<f64>],

@@ -8,7 +8,9 @@ mod factors;
 mod form;
 mod kind;
 mod patches;
+mod probe;
 mod relaxation;
+mod step;
 mod tables;
 // Make this `cfg(test)` once `Cuda` is an `Executor`.
 #[cfg(all(test, not(feature = "cuda")))]
@@ -20,6 +22,7 @@ use std::sync::Arc;
 pub use cpu::Precision;
 pub use executor::Executor;
 pub use relaxation::Relaxation;
+pub use step::{Helmholtz, Jet, Site, Step};
 
 pub(crate) use cell_matrices::{CellMatrix, fold_cell_matrices};
 pub(crate) use form::{Coefficient, Form, Terms, point_matrix};
@@ -31,6 +34,7 @@ use crate::device::{Backend, Real, Vector};
 use crate::space::Space;
 use executor::{CellJob, CellLoop};
 use factors::Integrand;
+use probe::Probed;
 
 /// How the results of cells that share unknowns are added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,6 +67,38 @@ pub struct Operator<T, B> {
 }
 
 impl<T: Precision, B: Executor> Operator<T, B> {
+    /// The operator of `step`. Each of `fields` holds the unknowns of a function of `space`, which the
+    /// step finds in [`Site::fields`].
+    ///
+    /// ```
+    /// use fem_solve::device::{Cpu, Vector};
+    /// use fem_solve::mesh::{Forest, Mesh};
+    /// use fem_solve::operator::{Jet, Operator, Options, Site};
+    /// use fem_solve::space::Space;
+    ///
+    /// let square = Forest::new(Mesh::lattice(&[4, 4], 1, |point| point)?);
+    /// let space = Space::continuous(&Cpu, square, 3, &[])?;
+    /// // -Laplace u + x u
+    /// let step = |site: &Site, u: Jet| Jet { value: site.position[0] * u.value, ..u };
+    /// let operator = Operator::new(&Cpu, &space, step, &[], Options::default())?;
+    ///
+    /// let one = Vector::from_vec(&Cpu, "one", [space.dofs()], space.interpolate(|_| 1.0))?;
+    /// let mut product = operator.vector("product")?;
+    /// operator.apply(&one, &mut product)?;
+    /// assert!((product.as_slice().iter().sum::<f64>() - 0.5).abs() < 1e-12);
+    /// # Ok::<(), fem_solve::Error>(())
+    /// ```
+    pub fn new(
+        backend: &B,
+        space: &Arc<Space>,
+        step: impl Step,
+        fields: &[&[f64]],
+        options: Options,
+    ) -> Result<Self> {
+        let form = Probed::new(space, &step, fields, options.quadrature.rule(space.degree()))?;
+        Self::from_form(backend, space, &form, 1.0, options)
+    }
+
     /// The operator of `form` times `scale`. The scale is applied before rounding to `T`.
     pub(crate) fn from_form(
         backend: &B,

@@ -23,8 +23,7 @@ pub use value::Value;
 use crate::Result;
 use crate::mesh::{Mesh, Point};
 
-/// The name of the whole outer boundary.
-pub const ALL: &str = "all";
+pub use crate::mesh::ALL;
 
 /// The equation `capacity du/dt - div(conductivity grad u) + reaction u = source` on a mesh.
 #[derive(Clone)]

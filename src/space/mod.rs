@@ -3,11 +3,14 @@
 mod assembly;
 mod colouring;
 mod evaluator;
+mod functions;
 mod hanging;
 mod numbering;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+pub use functions::Sample;
 
 pub(crate) use assembly::Assembler;
 pub(crate) use colouring::Colouring;
@@ -16,7 +19,8 @@ pub(crate) use hanging::{Constraints, Mask};
 use numbering::Numbering;
 
 use crate::basis::MAX_DEGREE;
-use crate::mesh::{Forest, Mesh, slots};
+use crate::device::Backend;
+use crate::mesh::{ALL, Forest, Mesh, slots};
 use crate::{Error, Result};
 
 /// How the leaves are cut into blocks, each of which one worker takes whole.
@@ -26,6 +30,13 @@ pub enum Blocking {
     CacheSized,
     /// A block per leaf, as a GPU wants.
     SingleCells,
+}
+
+impl Blocking {
+    /// The one that suits backend `B`.
+    pub(crate) fn of<B: Backend>() -> Self {
+        if B::ON_HOST { Self::CacheSized } else { Self::SingleCells }
+    }
 }
 
 /// The continuous piecewise polynomials of one degree, with a node at each Gauss-Lobatto point.
@@ -69,6 +80,27 @@ impl Layout {
 }
 
 impl Space {
+    /// The space of `degree` on `forest`, numbered to suit `backend`. Its unknowns are fixed on the
+    /// named groups of faces, among which `"all"` is the outer boundary.
+    pub fn continuous<B: Backend>(
+        _backend: &B,
+        forest: Forest,
+        degree: usize,
+        fixed: &[&str],
+    ) -> Result<Arc<Self>> {
+        let mesh = forest.mesh();
+        let find = |name: &&str| mesh.find_group(name, mesh.dimension() - 1);
+        let groups: Result<Vec<usize>, _> =
+            fixed.iter().filter(|&&name| name != ALL).map(find).collect();
+        let groups = groups.map_err(|cause| Error::input(mesh.name(), cause))?;
+        let is_fixed = mesh.face_labels().iter().map(|label| {
+            label.outer && fixed.contains(&ALL)
+                || label.groups.iter().any(|group| groups.contains(group))
+        });
+        let is_fixed: Vec<bool> = is_fixed.collect();
+        Self::new(forest, degree, |label| is_fixed[label], Blocking::of::<B>()).map(Arc::new)
+    }
+
     /// The space of `degree` on `forest`, fixed on the faces whose label `is_fixed`.
     pub(crate) fn new(
         forest: Forest,

@@ -10,6 +10,8 @@ mod problem;
 mod scatter_views;
 mod seeded;
 mod shapes;
+mod steady;
+mod user_operators;
 mod views;
 
 use backends::on_both_backends;

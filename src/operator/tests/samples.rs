@@ -127,7 +127,13 @@ impl Form for SampleForm {
         Terms { diffusion, mass, is_general: *self == Self::General }
     }
 
-    fn evaluate(&self, _: usize, points: &CellPoints, matrices: &mut [Matrix4<f64>]) -> Result<()> {
+    fn evaluate(
+        &self,
+        _: usize,
+        _: usize,
+        points: &CellPoints,
+        matrices: &mut [Matrix4<f64>],
+    ) -> Result<()> {
         matrices
             .iter_mut()
             .zip(&points.positions)

@@ -1,0 +1,89 @@
+//! From functions of position to vectors of a space, and back.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{Assembler, Evaluator, Space};
+use crate::basis::{self, Quadrature};
+use crate::mesh::{CellPoints, Location, Point};
+use crate::{Error, Result};
+
+/// A function at one point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    /// Its value.
+    pub value: f64,
+    /// Its gradient, in the axes of the mesh file.
+    pub gradient: [f64; 3],
+}
+
+impl Space {
+    /// The unknowns of the function that equals `function` at the nodes.
+    pub fn interpolate(&self, function: impl Fn(Point) -> f64 + Sync) -> Vec<f64> {
+        self.assemble_all(|leaves, vector| {
+            let mut nodes = CellPoints::new(self.mesh(), [basis::nodes(self.degree); 3]);
+            for leaf in leaves {
+                nodes.place(self.forest.cell(leaf));
+                self.owned_dofs(leaf)
+                    .for_each(|(node, dof)| vector.add(dof, function(nodes.positions[node])));
+            }
+        })
+    }
+
+    /// The integral of `function` times each shape function, those of fixed unknowns included.
+    pub fn integrate(
+        &self,
+        quadrature: Quadrature,
+        function: impl Fn(Point) -> f64 + Sync,
+    ) -> Vec<f64> {
+        self.assemble_all(|leaves, vector| {
+            let mut cell = Evaluator::in_cells(self, quadrature.rule(self.degree));
+            for leaf in leaves {
+                cell.points.place(self.forest.cell(leaf));
+                cell.points.measure(self.forest.cell(leaf));
+                let points = cell.points.positions.iter().zip(&cell.points.volumes);
+                cell.values.clear();
+                cell.values.extend(points.map(|(&position, volume)| volume * function(position)));
+                cell.integrate(leaf).for_each(|(dof, value)| vector.add(dof, value));
+            }
+        })
+    }
+
+    /// The function with the unknowns `values` at each of `points`, or `None` outside the mesh.
+    pub fn sample(&self, values: &[f64], points: &[Point]) -> Result<Vec<Option<Sample>>> {
+        self.check_length("values", values)?;
+        let locations = self.forest.locate(points).into_par_iter();
+        Ok(locations.map(|location| Some(self.sample_at(values, location?))).collect())
+    }
+
+    /// The function with the unknowns `values` at `location`.
+    pub(crate) fn sample_at(&self, values: &[f64], location: Location) -> Sample {
+        let point =
+            CellPoints::new(self.mesh(), location.reference.each_ref().map(std::slice::from_ref));
+        let mut at = Evaluator::new(self, point);
+        at.points.measure(self.forest.cell(location.leaf));
+        at.gather(location.leaf, values);
+        at.interpolate();
+        at.differentiate();
+        Sample { value: at.values[0], gradient: at.gradients[0].into() }
+    }
+
+    /// Refuses `values` that are not a vector of this space.
+    pub(crate) fn check_length(&self, label: &str, values: &[f64]) -> Result<()> {
+        let (found, expected) = (values.len(), self.dofs());
+        if found == expected {
+            Ok(())
+        } else {
+            Err(Error::Extent { label: label.into(), dimension: 0, found, expected })
+        }
+    }
+
+    fn assemble_all(&self, visit: impl Fn(Range<usize>, &mut Assembler) + Sync) -> Vec<f64> {
+        let assembled = self.assemble(|leaves, vector| {
+            visit(leaves, vector);
+            Ok(())
+        });
+        assembled.expect("no run fails").0
+    }
+}
