@@ -5,6 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use super::Mesh;
 use super::builder::MeshBuilder;
 
+/// The commonest reason for which a group is empty.
+pub(super) const LOST_GROUPS: &str =
+    "with Mesh.SaveAll, Gmsh drops the groups from an MSH 2.2 file, so turn it off or save as 4.1";
+
 /// One of Gmsh's physical groups.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
@@ -170,7 +174,8 @@ impl Mesh {
             [index] if groups[index].elements > 0 => Ok(index),
             [index] => Err(format!(
                 "the physical {word} {} has no elements on the cells of {}; in Gmsh, check that \
-                 it lists {word}s that were meshed, and that no later operation renumbered them",
+                 it lists {word}s that were meshed, and that no later operation renumbered them. \
+                 Also, {LOST_GROUPS}",
                 groups[index].title(),
                 self.name
             )),

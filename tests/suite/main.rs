@@ -6,12 +6,15 @@ mod cells;
 mod cli;
 mod command;
 mod examples;
+mod gmsh;
+mod msh;
 mod problem;
 mod scatter_views;
 mod seeded;
 mod shapes;
 mod steady;
 mod user_operators;
+mod validity;
 mod views;
 
 use backends::on_both_backends;

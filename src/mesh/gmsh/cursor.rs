@@ -61,8 +61,8 @@ impl<'a> Cursor<'a> {
     /// The rest of the line, trimmed. The cursor moves to the start of the next.
     pub fn line(&mut self) -> &'a [u8] {
         let rest = self.rest();
-        let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
-        self.at += length;
+        let length = memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |end| end + 1);
+        self.at += length + usize::from(rest[length.saturating_sub(1)..].starts_with(b"\r\n"));
         rest[..length].trim_ascii()
     }
 

@@ -6,7 +6,7 @@ mod tags;
 mod version2;
 mod version4;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use cursor::{Cursor, Fault, Parsed};
 use entities::{Entity, EntityId};
 use tags::NodeTags;
 
-use super::builder::{Link, MeshBuilder};
+use super::builder::{Block, Link, MeshBuilder};
 use super::groups::entity_word;
 use super::{ElementType, ReadOptions};
 use crate::{Error, Result};
@@ -34,6 +34,7 @@ struct Reader<'a> {
     cursor: Cursor<'a>,
     version: Option<Version>,
     binary: bool,
+    has_partitions: bool,
     mesh: MeshBuilder,
     tags: NodeTags,
     entities: BTreeMap<EntityId, Entity>,
@@ -51,6 +52,7 @@ pub(super) fn read(path: &Path, options: &ReadOptions) -> Result<MeshBuilder> {
         cursor: Cursor::new(bytes),
         version: None,
         binary: false,
+        has_partitions: false,
         mesh: MeshBuilder::new(name.clone()),
         tags: NodeTags::default(),
         entities: BTreeMap::new(),
@@ -109,12 +111,11 @@ impl Reader<'_> {
             (b"PhysicalNames", _) => self.names()?,
             (b"Nodes", Some(Two)) => self.nodes_2(false)?,
             (b"ParametricNodes", Some(Two)) => self.nodes_2(true)?,
-            (b"Elements", Some(Two)) => self.elements_2()?,
             (b"Periodic", Some(Two)) if options.periodic => self.periodic_2()?,
             (b"Entities", Some(FourOne | FourTwo)) => self.entities(false)?,
             (b"PartitionedEntities", Some(FourOne | FourTwo)) => self.entities(true)?,
             (b"Nodes", _) => self.nodes_4()?,
-            (b"Elements", _) => self.elements_4()?,
+            (b"Elements", _) => self.elements()?,
             (b"Periodic", Some(FourOne | FourTwo)) if options.periodic => self.periodic_4()?,
             _ => self.cursor.skip_section(name)?,
         }
@@ -164,6 +165,30 @@ impl Reader<'_> {
             let name = String::from_utf8_lossy(self.cursor.line());
             let unquoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
             self.mesh.group_names.insert(key, unquoted.unwrap_or(&name).into());
+        }
+        Ok(())
+    }
+
+    /// Each result that Gmsh appends to a file brings the mesh again, so elements that an earlier
+    /// section has are dropped.
+    fn elements(&mut self) -> Parsed<()> {
+        let first = self.mesh.blocks.len();
+        if self.version == Some(Version::Two) {
+            self.elements_2()?
+        } else {
+            self.elements_4()?
+        }
+        let (earlier, later) = self.mesh.blocks.split_at_mut(first);
+        let known: HashSet<_> =
+            earlier.iter().flat_map(|b| b.numbers.iter().zip(b.elements())).collect();
+        for block in later.iter_mut().filter(|_| !known.is_empty()) {
+            let all = std::mem::replace(block, Block::new(block.element, block.groups.clone()));
+            for (number, nodes) in
+                all.numbers.iter().zip(all.elements()).filter(|e| !known.contains(e))
+            {
+                block.numbers.push(*number);
+                block.nodes.extend(nodes);
+            }
         }
         Ok(())
     }
@@ -222,7 +247,10 @@ impl Reader<'_> {
         }
         self.locate_links();
         match self.version {
-            Some(Version::Two) => self.merge_repeats(),
+            Some(Version::Two) => {
+                self.merge_repeats();
+                self.warn_of_lost_groups();
+            }
             _ => self.apply_entities()?,
         }
         Ok(self.mesh)

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::cursor::Parsed;
 use super::{Reader, group_tag};
 use crate::mesh::builder::Block;
+use crate::mesh::groups::LOST_GROUPS;
 
 impl Reader<'_> {
     /// The count that opens a section is text, even in a binary file.
@@ -58,6 +59,7 @@ impl Reader<'_> {
                 for k in 0..tag_count {
                     tags[k.min(2)] = self.cursor.int()?;
                 }
+                self.has_partitions |= tag_count > 3;
                 let key @ (_, group, entity) = (element, group_tag(tags[0]), tags[1]);
                 let block = match last {
                     Some((last_key, block)) if last_key == key => block,
@@ -90,11 +92,21 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// An element is written once for each of its groups, under a new number each time. This keeps
-    /// the first, and gives it all the groups.
+    pub(super) fn warn_of_lost_groups(&mut self) {
+        let mesh = &mut self.mesh;
+        if !mesh.group_names.is_empty() && mesh.blocks.iter().all(|block| block.groups.is_empty()) {
+            mesh.warnings.push(format!(
+                "the physical groups are named, but no element is in one: {LOST_GROUPS}"
+            ));
+        }
+    }
+
+    /// An element is written once for each of its groups, under a new number each time. Ghosts
+    /// are repeats too, in entities of their own. This keeps the first, and gives it all the groups.
     pub(super) fn merge_repeats(&mut self) {
         let mut families = BTreeMap::<_, Vec<Block>>::new();
         for (block, &entity) in self.mesh.blocks.drain(..).zip(&self.block_entities) {
+            let entity = (!self.has_partitions).then_some(entity);
             families.entry((entity, block.element)).or_default().push(block);
         }
         for family in families.into_values() {
