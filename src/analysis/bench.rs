@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::placement::{Job, run_on};
-use super::{BenchReport, Preconditioner, Settings, footprint};
+use super::refinement::starting_forest;
+use super::{BenchReport, Preconditioner, Settings};
 use crate::basis::Quadrature;
 use crate::device::Vector;
 use crate::mesh::Forest;
@@ -59,11 +60,13 @@ pub fn bench(problem: &Problem, settings: &Settings, task: Task) -> Result<Bench
         preconditioner: Preconditioner::Jacobi,
         ..*settings
     };
-    run_on(settings.device, footprint(problem, &settings), Bench { problem, settings, task })
+    let (forest, size) = starting_forest(problem, &settings)?;
+    run_on(settings.device, size, Bench { problem, forest, settings, task })
 }
 
 struct Bench<'a> {
     problem: &'a Problem,
+    forest: Forest,
     settings: Settings,
     task: Task,
 }
@@ -72,8 +75,7 @@ impl Job for Bench<'_> {
     type Output = BenchReport;
 
     fn run<B: Executor>(self, backend: &B, _warnings: Vec<String>) -> Result<BenchReport> {
-        let Self { problem, settings, task } = self;
-        let forest = Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)?;
+        let Self { problem, forest, settings, task } = self;
         let is_fixed = |label: usize| task != Task::Bp1 && problem.mesh.face_labels()[label].outer;
         let space = Arc::new(Space::new(forest, problem.degree, is_fixed, B::BLOCKING)?);
         let operator = Operator::new(backend, &space, task.step(), &[], settings.operator())?;

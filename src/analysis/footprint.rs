@@ -23,7 +23,12 @@ pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
     let inner_nodes = problem.degree as f64 * halvings - 1.0;
     let counts = entity_counts(mesh).into_iter().zip(0..=d);
     let dofs: f64 = counts.map(|(count, span)| count as f64 * inner_nodes.powi(span)).sum();
+    let bytes = bytes_for(problem, settings, dofs, mesh.cell_count() as f64 * halvings.powi(d));
+    Footprint { dofs: dofs as usize, bytes: bytes as usize }
+}
 
+fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f64 {
+    let (mesh, d) = (&problem.mesh, problem.mesh.dimension() as i32);
     let varies = |cell: usize| {
         let material = &problem.materials[mesh.cell_label(cell)];
         mesh.kind(cell) == CellKind::Curved
@@ -51,11 +56,24 @@ pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
         Preconditioner::Jacobi => per_dof += 8.0,
         Preconditioner::None => {}
     }
-    let bytes = dofs * per_dof + mesh.cell_count() as f64 * halvings.powi(d) * per_cell;
-    Footprint { dofs: dofs as usize, bytes: bytes as usize }
+    dofs * per_dof + cells * per_cell
 }
 
 impl Footprint {
+    /// About what the run takes once local refinement has added `cells`.
+    pub(super) fn with_more_cells(
+        self,
+        problem: &Problem,
+        settings: &Settings,
+        cells: f64,
+    ) -> Self {
+        let dofs = cells * (problem.degree as f64).powi(problem.mesh.dimension() as i32);
+        Self {
+            dofs: self.dofs.saturating_add(dofs as usize),
+            bytes: self.bytes.saturating_add(bytes_for(problem, settings, dofs, cells) as usize),
+        }
+    }
+
     /// Refuses a run that needs more memory than this process can get.
     pub fn check_fits_host(&self) -> Result<()> {
         const SURELY_FITS: usize = 64 << 20;

@@ -1,15 +1,20 @@
 //! The jobs that can be run on a problem, and what they find.
 
+mod adapt;
 mod bench;
 mod boundaries;
+mod cycle;
 mod dirichlet;
 mod equation;
+mod estimate;
 mod floating;
 mod footprint;
 mod load;
+mod marking;
 mod norms;
 mod picture;
 mod placement;
+mod refinement;
 mod regions;
 mod report;
 mod settings;

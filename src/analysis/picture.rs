@@ -54,8 +54,8 @@ struct Node {
 }
 
 impl Solution {
-    /// The point fields `u` and `flux`, and the cell fields `region` and `level`. The flux is the mean
-    /// over the cells of one material that meet at a point.
+    /// The point fields `u` and `flux`, and the cell fields `region`, `level` and, after adapting,
+    /// `estimate`. The flux is the mean over the cells of one material that meet at a point.
     pub fn picture(&self) -> Result<Picture> {
         const NODES_PER_TASK: usize = 1 << 13;
         const TASKS_PER_WAVE: usize = 64;
@@ -81,6 +81,12 @@ impl Solution {
             let groups = &mesh.cell_labels()[forest.label(*leaf)].groups;
             groups.first().map_or(0.0, |&group| mesh.groups()[group].tag.into())
         };
+        let levels = leaves.iter().map(|&leaf| forest.level(leaf) as f64).collect();
+        let mut cell_fields = vec![
+            PictureField::new("region", 1, leaves.iter().map(region).collect()),
+            PictureField::new("level", 1, levels),
+        ];
+        cell_fields.extend(self.estimates.clone().map(|e| PictureField::new("estimate", 1, e)));
         Ok(Picture {
             dimension: mesh.dimension(),
             degree: space.degree(),
@@ -90,14 +96,7 @@ impl Solution {
                 PictureField::new("u", 1, values),
                 PictureField::new("flux", 3, fluxes.into_flattened()),
             ],
-            cell_fields: vec![
-                PictureField::new("region", 1, leaves.iter().map(region).collect()),
-                PictureField::new(
-                    "level",
-                    1,
-                    leaves.iter().map(|&leaf| forest.level(leaf) as f64).collect(),
-                ),
-            ],
+            cell_fields,
         })
     }
 

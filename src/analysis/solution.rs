@@ -20,6 +20,8 @@ pub struct Solution {
     pub(super) problem: Problem,
     pub(super) space: Arc<Space>,
     pub(super) values: Vec<f64>,
+    /// The estimated error of each leaf, after adapting.
+    pub(super) estimates: Option<Vec<f64>>,
 }
 
 impl Solution {
@@ -38,13 +40,15 @@ impl Solution {
         equation.report_regions(&space, &values, &mut report)?;
         let rule = quadrature.rule(space.degree());
         report.boundaries = equation.report_boundaries(&space, rule, &values, &supplies)?;
-        let norms =
-            problem.exact.as_ref().map(|exact| equation.error_norms(&space, &values, exact));
-        report.error = norms.transpose()?;
+        report.error = match (report.cycles.last(), &problem.exact) {
+            (Some(cycle), _) => cycle.error,
+            (None, Some(exact)) => Some(equation.errors(&space, &values, exact)?.0),
+            (None, None) => None,
+        };
         let probes = locate_probes(problem, space.forest())?.into_par_iter();
         let samples = probes.map(|location| space.sample_at(&values, location));
         (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
-        Ok(Self { report, problem: problem.clone(), space, values })
+        Ok(Self { report, problem: problem.clone(), space, values, estimates: None })
     }
 
     /// The solution at each of `points`, or `None` for those outside the mesh.

@@ -2,27 +2,33 @@
 
 use std::time::Instant;
 
+use super::adapt::{Adapted, Limits};
 use super::equation::Equation;
 use super::placement::{Job, run_on};
+use super::refinement::starting_forest;
 use super::solution::locate_probes;
-use super::{Observer, Report, Settings, Solution, footprint};
+use super::{Observer, Report, Settings, Solution};
 use crate::Result;
 use crate::mesh::Forest;
 use crate::operator::Executor;
 use crate::problem::Problem;
 
-/// Solves a steady `problem`, and derives its report.
+/// Solves a steady `problem`, adaptively if it asks for that, and derives its report.
 pub fn solve(
     problem: &Problem,
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
-    let job = Steady { problem, settings, observer, start: Instant::now() };
-    run_on(settings.device, footprint(problem, settings), job)
+    let start = Instant::now();
+    observer.stage("setting up");
+    locate_probes(problem, &Forest::new(problem.mesh.clone()))?;
+    let (forest, size) = starting_forest(problem, settings)?;
+    run_on(settings.device, size, Steady { problem, forest, settings, observer, start })
 }
 
 struct Steady<'a> {
     problem: &'a Problem,
+    forest: Forest,
     settings: &'a Settings,
     observer: &'a mut dyn Observer,
     start: Instant,
@@ -32,22 +38,36 @@ impl Job for Steady<'_> {
     type Output = Solution;
 
     fn run<B: Executor>(self, backend: &B, warnings: Vec<String>) -> Result<Solution> {
-        let Self { problem, settings, observer, start } = self;
+        let Self { problem, forest, settings, observer, start } = self;
         let equation = Equation::steady(problem);
         let warnings = [problem.warnings.clone(), warnings].concat();
         let mut report = Report { device: B::NAME.into(), warnings, ..Default::default() };
 
-        observer.stage("setting up");
-        let forest = Forest::new(problem.mesh.clone());
-        locate_probes(problem, &forest)?;
-        let space = equation.space::<B>(forest.refined_uniformly(problem.refine)?)?;
+        let space = equation.space::<B>(forest)?;
         report.seconds.setup = start.elapsed().as_secs_f64();
-        let solved =
-            equation.solve(backend, space, None, settings, observer, &mut report.seconds)?;
+        let (solved, estimates) = match problem.adapt {
+            Some(asked) => {
+                let limits = Limits::new(asked, problem, settings);
+                let Adapted { state, estimates } = equation.solve_adaptively(
+                    backend,
+                    space,
+                    limits,
+                    settings,
+                    observer,
+                    &mut report,
+                )?;
+                (state, Some(estimates))
+            }
+            None => {
+                let seconds = &mut report.seconds;
+                (equation.solve(backend, space, None, settings, observer, seconds)?, None)
+            }
+        };
 
         observer.stage("reporting");
         let reporting = Instant::now();
         let mut solution = Solution::new(equation, solved, settings.quadrature, report)?;
+        solution.estimates = estimates;
         solution.report.seconds.report += reporting.elapsed().as_secs_f64();
         solution.report.seconds.total = start.elapsed().as_secs_f64();
         Ok(solution)

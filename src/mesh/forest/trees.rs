@@ -30,6 +30,12 @@ impl Cell {
         (0..3).map(|axis| (self.anchor[axis] as usize & 1) << axis).sum()
     }
 
+    /// Its child at `position`.
+    pub fn child(&self, position: u32) -> Self {
+        let anchor = [0, 1, 2].map(|axis| 2 * self.anchor[axis] + (position >> axis & 1));
+        Self { root: self.root, level: self.level + 1, anchor }
+    }
+
     /// Its edge length in the root's reference cell.
     pub fn size(&self) -> f64 {
         1.0 / f64::from(1u32 << self.level)
@@ -82,10 +88,7 @@ impl Trees {
             return Cell { root: id, level: 0, anchor: [0; 3] };
         };
         let dimension = self.mesh.dimension();
-        let Cell { root, level, anchor } = self.families[index >> dimension].1;
-        let position = index as u32 % (1 << dimension);
-        let anchor = [0, 1, 2].map(|axis| 2 * anchor[axis] + (position >> axis & 1));
-        Cell { root, level: level + 1, anchor }
+        self.families[index >> dimension].1.child(index as u32 % (1 << dimension))
     }
 
     /// The parent of cell `id`, unless it is a root.

@@ -1,0 +1,86 @@
+//! Estimates each cell's share of the error in the energy norm, from the residuals of a solution.
+//!
+//! The flux is sampled on a lattice of Gauss points in each cell and taken as the polynomial through
+//! those samples. Its divergence gives the cell's residual and its ends give the jumps, so curved
+//! cells, varying tensors and the radius of an axisymmetric problem need no derivatives of their own.
+//! Everything is a density on the reference cell.
+
+mod batch;
+mod cells;
+mod dirichlet;
+mod faces;
+mod modes;
+
+use super::equation::Equation;
+use crate::Result;
+use crate::basis::Rule;
+use crate::mesh::CellKind;
+use crate::space::Space;
+
+/// The estimated error of a function. All members are squares, so those of several functions add up.
+pub(super) struct Estimate {
+    /// The energy of the error in each leaf.
+    pub cells: Vec<f64>,
+    /// The energy of the function.
+    pub energy: f64,
+    /// The energy of noise as large as the function's values. Round-off is relative to it.
+    pub magnitude: f64,
+}
+
+impl Estimate {
+    /// The energy of the whole error.
+    pub fn total(&self) -> f64 {
+        self.cells.iter().sum()
+    }
+
+    /// The energy that errors are relative to: the exact solution's, as far as it is known.
+    pub fn reference(&self) -> f64 {
+        (self.energy + self.total()).max(f64::MIN_POSITIVE)
+    }
+
+    /// The size of the error against that of the values, which is how a solver's tolerance counts.
+    pub fn resolution(&self) -> f64 {
+        (self.total() / self.magnitude.max(f64::MIN_POSITIVE)).sqrt()
+    }
+
+    /// Whether the error is lost in round-off.
+    pub fn is_round_off(&self) -> bool {
+        const ROUND_OFF: f64 = 1e-13;
+        self.resolution() <= ROUND_OFF
+    }
+
+    /// The relative error. That of a constant, which has no energy, is zero.
+    pub fn relative(&self) -> f64 {
+        let is_constant = self.is_round_off() && self.energy <= 1e4 * self.total();
+        if is_constant { 0.0 } else { (self.total() / self.reference()).sqrt() }
+    }
+}
+
+impl Equation<'_> {
+    /// Estimates the error of `solution`.
+    pub fn estimate(&self, space: &Space, solution: &[f64]) -> Result<Estimate> {
+        let rule = Rule::gauss(space.degree() + 1 + usize::from(self.needs_extra_point()));
+        let (mut estimate, mut sides) = self.cell_residuals(space, rule, solution)?;
+        self.add_dirichlet_errors(space, solution, &sides, &mut estimate.cells)?;
+        self.add_face_residuals(space, rule, solution, &mut sides, &mut estimate.cells)?;
+        Ok(estimate)
+    }
+
+    /// Whether p + 1 points fall short. They must carry the flux of any polynomial of degree p without
+    /// loss, and the error that a dominant reaction leaves vanishes at just those points.
+    fn needs_extra_point(&self) -> bool {
+        let (mesh, materials) = (&self.problem.mesh, &self.problem.materials);
+        let simple = if mesh.dimension() == 3 { CellKind::Affine } else { CellKind::Multilinear };
+        mesh.is_axisymmetric()
+            || materials.iter().any(|material| !material.reaction.is_zero())
+            || materials.iter().any(|material| material.conductivity.as_constant().is_none())
+            || (0..mesh.cell_count()).any(|cell| mesh.kind(cell) > simple)
+    }
+}
+
+/// The weights of the product of `rule` along `axes` axes, first axis fastest.
+fn lattice_weights(rule: &Rule, axes: usize) -> Vec<f64> {
+    (0..axes).fold(vec![1.0], |inner, _| {
+        rule.weights.iter().flat_map(|outer| inner.iter().map(move |w| w * outer)).collect()
+    })
+}
