@@ -70,6 +70,9 @@ pub(super) fn fill_lane<T>(
 pub(crate) struct Batches<T: Real, B: Backend> {
     /// The kernel that they need.
     pub kind: Kind,
+    /// Whether they are faces with a surface term, rather than cells.
+    #[cfg(feature = "cuda")]
+    pub of_faces: bool,
     /// Where each group's cells are.
     pub lineup: Lineup,
     /// The unknown of each node: `[batch][node][lane]`.
@@ -170,6 +173,8 @@ impl<T: Real, B: Backend> Batches<T, B> {
         let batches = members.len() / lanes;
         Ok(Self {
             kind,
+            #[cfg(feature = "cuda")]
+            of_faces: matches!(members[0].0, Member::Face(_)),
             lineup,
             indices: View::from_vec(
                 backend,

@@ -3,6 +3,8 @@
 mod batches;
 mod cell_matrices;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod executor;
 mod factors;
 mod form;

@@ -135,7 +135,7 @@ struct Line {
 }
 
 /// The table that takes a polynomial of `degree` to the nodes of half 0 or 1 of its interval.
-fn half_table(degree: usize, half: usize) -> Table {
+pub(crate) fn half_table(degree: usize, half: usize) -> Table {
     let nodes = basis::nodes(degree);
     Table::values(nodes, &nodes.iter().map(|x| (half as f64 + x) / 2.0).collect::<Vec<_>>())
 }

@@ -15,6 +15,8 @@ pub use functions::Sample;
 pub(crate) use assembly::Assembler;
 pub(crate) use colouring::Colouring;
 pub(crate) use evaluator::Evaluator;
+#[cfg(feature = "cuda")]
+pub(crate) use hanging::half_table;
 pub(crate) use hanging::{Constraints, Mask};
 use numbering::Numbering;
 

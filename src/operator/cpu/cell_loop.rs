@@ -42,7 +42,7 @@ pub(super) struct Batch<'a, T> {
 impl<V: Lanes> Part<V> {
     #[inline(always)]
     fn batches(&self, block: usize) -> impl Iterator<Item = Batch<'_, V::Real>> {
-        let Batches { kind, lineup, indices, masks, factors } = &self.batches;
+        let Batches { kind, lineup, indices, masks, factors, .. } = &self.batches;
         let (indices, masks, factors) = (indices.as_slice(), masks.as_slice(), factors.as_slice());
         let [nodes, flags, count] =
             [kind.nodes(), kind.hanging.into(), kind.factors()].map(|n| n * V::COUNT);

@@ -1,0 +1,30 @@
+// Adds the product of the cells in `span` with `src` to the target, or their share of a relaxation.
+KERNEL apply(Span span, const unsigned* __restrict__ all_indices, const unsigned* __restrict__ masks,
+             const T* __restrict__ all_factors, Target target, const T* __restrict__ src,
+             Relaxation relaxation) {
+    const Cell cell(span);
+    const Indices<N> indices(cell, all_indices);
+    const Factors factors(cell, all_factors);
+    Workspace space;
+
+    factors.prefetch();
+    Nodes nodes = gather(src, indices);
+    apply_constrained(factors, cell.mask(masks), nodes, space);
+#if RELOAD
+    Cell again = cell;
+    asm volatile("" : "+r"(again.place));
+#define indices Indices<N>(again, all_indices)
+#endif
+    if (relaxation.rhs && cell.is_real) {
+        for_lines<LAST, N>([&](Track<LAST> track) {
+            const auto unknowns = indices[track];
+            UNROLLED(i, N) {
+                const T weight = relaxation.weight(unknowns[i]);
+                const bool is_private = unknowns[i] < target.private_end;
+                const T start = is_private ? relaxation.start(unknowns[i], weight, src, target.vector) : 0;
+                nodes[track][i] = start - weight * nodes[track][i];
+            }
+        });
+    }
+    scatter(cell, indices, nodes, target, relaxation.free_end);
+}
