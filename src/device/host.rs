@@ -66,6 +66,7 @@ fn with_huge_pages<T>(data: Vec<T>) -> Vec<T> {
 
 /// An address in host or device memory, which threads may pass around.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct Address<T>(pub(super) *mut T);
 
 // SAFETY: an address alone grants no access; whoever follows it shows why that is sound.

@@ -56,7 +56,7 @@ fn check<T: Element, B: Backend>(backend: &B, make: fn(u64, Combine) -> T) {
 
 fn exact_real(n: u64, combine: Combine) -> f32 {
     match combine {
-        Combine::Product if n % 500 == 0 => 2.0,
+        Combine::Product if n.is_multiple_of(500) => 2.0,
         Combine::Product => 1.0 - (n & 2) as f32,
         _ => (n % 201) as f32 - 100.0,
     }

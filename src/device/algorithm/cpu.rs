@@ -119,21 +119,29 @@ unsafe fn scan_chunk<T: Element>(
         carries = carries.plus(Pack::from_fn(|_| sums.lane(width - 1)));
         results
     };
-    let (whole, rest) = (range.len() / width, range.len() % width);
+    // A step is a cache line, which is asked for once.
+    const PACKS: usize = 4;
+    let (line, lines) = (PACKS * width, range.len() / (PACKS * width));
     // SAFETY: every index is in `range`, and is read before it is written.
     unsafe {
-        for first in (0..whole).map(|n| range.start + n * width) {
+        for first in (0..lines).map(|n| range.start + n * line) {
             prefetch(input.at(first + ahead));
-            let results = scan_pack(Pack::from_fn(|k| *input.at(first + k)));
-            match &stream {
-                Some(stream) => stream.write(output.at(first), results),
-                None => (0..width).for_each(|k| *output.at(first + k) = results.lane(k)),
+            for first in (0..PACKS).map(|n| first + n * width) {
+                let results = scan_pack(Pack::from_fn(|k| *input.at(first + k)));
+                match &stream {
+                    Some(stream) => stream.write(output.at(first), results),
+                    None => (0..width).for_each(|k| *output.at(first + k) = results.lane(k)),
+                }
             }
         }
-        let first = range.end - rest;
-        let results =
-            scan_pack(Pack::from_fn(|k| if k < rest { *input.at(first + k) } else { T::ZERO }));
-        (0..rest).for_each(|k| *output.at(first + k) = results.lane(k));
+        for first in (range.start + lines * line..range.end).step_by(width) {
+            let count = width.min(range.end - first);
+            let results =
+                scan_pack(Pack::from_fn(
+                    |k| if k < count { *input.at(first + k) } else { T::ZERO },
+                ));
+            (0..count).for_each(|k| *output.at(first + k) = results.lane(k));
+        }
     }
 }
 

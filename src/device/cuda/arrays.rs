@@ -10,6 +10,7 @@ use std::array;
 use super::{Argument, Cuda, Kernel, Launch};
 use crate::Result;
 use crate::device::algorithm::{Lane, Scan};
+use crate::device::scatter::Color;
 use crate::device::view::Walk;
 use crate::device::{Combine, Element};
 
@@ -224,7 +225,7 @@ impl Cuda {
     pub(in crate::device) unsafe fn scatter_colors<T: Element>(
         &self,
         combine: Combine,
-        colors: impl Iterator<Item = crate::device::scatter::Color>,
+        colors: impl Iterator<Item = Color>,
         (values, [row_stride, column_stride]): (*const T, [usize; 2]),
         target: *mut T,
     ) -> Result<()> {

@@ -12,7 +12,10 @@ use cust::context::{Context, CurrentContext};
 use cust::device::Device;
 use cust::error::CudaError;
 use cust::stream::{Stream, StreamFlags};
-use cust::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute, CUresult};
+use cust::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+};
+use cust::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use crate::{Error, Result};
 
@@ -229,26 +232,24 @@ pub(super) struct Module {
 
 impl Module {
     pub fn kernel(&mut self, name: &str) -> Result<Kernel> {
-        use CUfunction_attribute::{
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC_BYTES,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC_BYTES,
-        };
         if let Some(&kernel) = self.kernels.get(name) {
             return Ok(kernel);
         }
         self.card.enter()?;
         let symbol = CString::new(name).map_err(|error| Error::Device(error.to_string()))?;
-        let (mut function, mut fixed) = (null_mut(), 0);
+        let (mut function, mut static_bytes) = (null_mut(), 0);
         // SAFETY: the module is loaded, and each call writes one value.
         unsafe {
             call!(cuModuleGetFunction(&mut function, self.handle.0, symbol.as_ptr()))
                 .map_err(|error| Error::Device(format!("kernel `{name}`: {error}")))?;
-            // Without this, a launch may ask for only 48 kB.
-            call!(cuFuncGetAttribute(&mut fixed, STATIC_BYTES, function))?;
-            let rest = self.card.limits.shared_bytes_per_block as i32 - fixed;
-            call!(cuFuncSetAttribute(function, DYNAMIC_BYTES, rest))?;
+            call!(cuFuncGetAttribute(
+                &mut static_bytes,
+                CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                function
+            ))?;
         }
-        let kernel = Kernel { card: self.card, function: Handle(function) };
+        let (function, static_bytes) = (Handle(function), static_bytes as usize);
+        let kernel = Kernel { card: self.card, function, static_bytes };
         self.kernels.insert(name.to_owned(), kernel);
         Ok(kernel)
     }
@@ -287,6 +288,8 @@ impl<T: bytemuck::Pod> Argument for T {}
 pub(crate) struct Kernel {
     card: &'static Card,
     function: Handle<sys::CUfunction>,
+    /// The shared memory that it declares.
+    static_bytes: usize,
 }
 
 impl Kernel {
@@ -305,6 +308,13 @@ impl Kernel {
         let ([x, y, z], shared) = (launch.threads.map(|n| n as u32), launch.shared_bytes as u32);
         let mut list: Vec<_> = arguments.iter().map(|value| value.location().cast_mut()).collect();
         let (function, stream, list) = (self.function.0, self.card.enter()?, list.as_mut_ptr());
+        // A block gets more than 48 kB only if its kernel has been allowed it.
+        if self.static_bytes + launch.shared_bytes > 48 << 10 {
+            let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            let most = self.card.limits.shared_bytes_per_block - self.static_bytes;
+            // SAFETY: the function is loaded.
+            unsafe { call!(cuFuncSetAttribute(function, limit, most as i32)) }?;
+        }
         // SAFETY: as the caller promises. The driver copies the arguments before it returns.
         unsafe {
             call!(cuLaunchKernel(function, blocks, 1, 1, x, y, z, shared, stream, list, null_mut()))

@@ -95,7 +95,7 @@ impl Cuda {
     }
 
     /// Records the launches, fills and copies on the card that `work` asks for on this thread,
-    /// without running them. Replaying the graph costs a third as much as launching them again.
+    /// without running them. Replaying the graph is cheaper than launching them again.
     ///
     /// `work` must not create or drop views, or move data to or from the host.
     pub(crate) fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
