@@ -204,6 +204,6 @@ fn groups_are_found_by_name_or_number() {
     let tip = mesh.find_group("tip", 0).unwrap();
     for cell in 0..mesh.cell_count() {
         let at_tip = |c: usize| u8::from(mesh.corners(cell)[c] == [1.0, 1.0, 0.0]) << c;
-        assert_eq!(mesh.touches(cell, tip), (0..4).map(at_tip).sum());
+        assert_eq!(mesh.touches(cell, tip), (0..4).map(at_tip).sum::<u8>());
     }
 }
