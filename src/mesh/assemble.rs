@@ -73,7 +73,6 @@ pub(super) fn assemble(mut source: MeshBuilder, options: &ReadOptions) -> Result
 
     let geometry = Geometry::new(&pieces, &cells, &nodes, points, &axes);
     drop(nodes);
-    let (entities, orientations) = topology.of_cells(dimension);
     let mut mesh = Mesh {
         name,
         dimension,
@@ -85,14 +84,16 @@ pub(super) fn assemble(mut source: MeshBuilder, options: &ReadOptions) -> Result
         geometry,
         vertex_entities: Vec::new(),
         entity_count: topology.entity_count,
-        entities,
-        orientations,
+        entities: Vec::new(),
+        orientations: Vec::new(),
         body_count,
         labels,
     };
     mesh.label_parts(&source, vertex_of, &topology, &joins.sides);
     mesh.warn_of_contact(&topology);
-    mesh.vertex_entities = topology.vertex_entities;
+    mesh.vertex_entities = std::mem::take(&mut topology.vertex_entities);
+    drop((source, vertices));
+    (mesh.entities, mesh.orientations) = topology.into_cells(dimension);
     Ok(mesh)
 }
 
@@ -134,9 +135,13 @@ fn sort_cells<'a>(
     };
     let mut order = Vec::with_capacity(blocks.iter().map(|block| block.numbers.len()).sum());
     for (block, given) in (0..).zip(blocks) {
-        order.extend((0..given.numbers.len() as u32).map(|index| (0, block, index)));
+        let count = given.element.shape().vertex_count();
+        let elements = given.nodes.par_chunks_exact(given.element.node_count());
+        order.par_extend(elements.enumerate().map(|(index, own)| {
+            let sum: Vector = own[..count].iter().map(|&n| Vector::from(nodes[n as usize])).sum();
+            (curve.key(sum / count as f64), block, index as u32)
+        }));
     }
-    order.par_iter_mut().for_each(|(key, b, k)| *key = curve.key(cell(*b, *k).0.centre(nodes)));
     order.par_sort_unstable();
     order.into_par_iter().map(|(_, block, index)| cell(block, index)).unzip()
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Mesh;
 use super::builder::MeshBuilder;
+use crate::spelling;
 
 /// The commonest reason for which a group is empty.
 pub(super) const LOST_GROUPS: &str =
@@ -191,13 +192,11 @@ impl Mesh {
         let (groups, word) = (self.groups(), entity_word(dimension));
         let of_dimension = |dimension| groups.iter().filter(move |g| g.dimension == dimension);
         let mut cause = format!("{} has no physical {word} \"{name}\"", self.name);
-        let likeness = |own: &str| strsim::jaro_winkler(&own.to_lowercase(), &name.to_lowercase());
         let names = of_dimension(dimension).filter_map(|group| group.name.as_deref());
-        let nearest = names.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         if let Some(other) = (0..4).find(|&other| !matches(groups, name, other).is_empty()) {
             let other_word = entity_word(other);
             cause += &format!(": that is a {other_word}, of dimension {other}, not {dimension}");
-        } else if let Some(nearest) = nearest.filter(|nearest| likeness(nearest) > 0.7) {
+        } else if let Some(nearest) = spelling::nearest(name, names) {
             cause += &format!(" (did you mean \"{nearest}\"?)");
         }
         if groups.is_empty() {

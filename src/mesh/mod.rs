@@ -114,6 +114,7 @@ impl FileCell {
     }
 
     /// The positions of its vertices; the rest are zero.
+    #[inline]
     fn positions(&self, points: &[Point]) -> [Vector; 8] {
         let mut positions = [Vector::zeros(); 8];
         for (position, &vertex) in positions.iter_mut().zip(self.vertices()) {

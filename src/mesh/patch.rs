@@ -31,12 +31,18 @@ pub(super) struct Range {
 }
 
 impl Range {
+    pub const EMPTY: Self = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
+
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
-        let empty = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
-        values.into_iter().fold(empty, |range, value| Self {
-            least: if value < range.least { value } else { range.least },
-            greatest: if value > range.greatest { value } else { range.greatest },
-        })
+        values.into_iter().fold(Self::EMPTY, Self::with)
+    }
+
+    #[inline]
+    pub fn with(self, value: f64) -> Self {
+        Self {
+            least: if value < self.least { value } else { self.least },
+            greatest: if value > self.greatest { value } else { self.greatest },
+        }
     }
 
     pub fn is_mirrored(self) -> bool {

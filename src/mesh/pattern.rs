@@ -13,10 +13,11 @@ use super::{Shape, Vector};
 /// How a list of the vertices around an edge or face differs from the part's own order, which
 /// starts at the lowest vertex and goes on to the lower of its neighbours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Turn(u8);
+pub(super) struct Turn(pub u8);
 
 impl Turn {
-    fn new(start: usize, backwards: bool) -> Self {
+    #[inline]
+    pub fn new(start: usize, backwards: bool) -> Self {
         Self(2 * start as u8 + u8::from(backwards))
     }
 
@@ -55,8 +56,40 @@ pub(super) struct Pattern {
     /// The parts that are the shape's sides.
     pub sides: std::ops::Range<usize>,
     /// The edges and sides that meet at each vertex.
-    pub meeting: Vec<Vec<usize>>,
+    pub meeting: Vec<Vec<Meeting>>,
     pub cells: Vec<CellPattern>,
+}
+
+/// An edge or side as one of its vertices sees it.
+pub(super) struct Meeting {
+    pub part: u8,
+    pub mask: u8,
+    /// The next, previous and opposite vertices. The vertex itself stands for any that it lacks.
+    pub others: [u8; 3],
+    /// Where the vertex is in the part's list.
+    pub start: u8,
+    /// Whether it is the far end of a line or an edge.
+    pub is_far_end: bool,
+}
+
+impl Meeting {
+    fn new(part: usize, vertices: &[usize], vertex: usize) -> Option<Self> {
+        let (start, n) = (vertices.iter().position(|&v| v == vertex)?, vertices.len());
+        let others =
+            [1, n - 1, if n == 4 { 2 } else { 0 }].map(|k| vertices[(start + k) % n] as u8);
+        let is_far_end = (n, vertex) == (1, 1) || (n, start) == (2, 1);
+        Some(Self {
+            part: part as u8,
+            mask: mask(vertices),
+            others,
+            start: start as u8,
+            is_far_end,
+        })
+    }
+}
+
+fn mask(vertices: &[usize]) -> u8 {
+    vertices.iter().map(|vertex| 1 << vertex).sum()
 }
 
 pub(super) struct CellPattern {
@@ -126,11 +159,11 @@ impl Pattern {
         let sides = parts.len() - shape.sides().len()..parts.len();
         let meeting = |vertex| {
             let shared = n.min(sides.start)..sides.end;
-            shared.filter(|&part| parts[part].contains(&vertex)).collect()
+            shared.filter_map(|part| Meeting::new(part, &parts[part], vertex)).collect()
         };
         let meeting = (0..n).map(meeting).collect();
         parts.push((0..n).collect());
-        let masks = parts.iter().map(|part| part.iter().map(|vertex| 1 << vertex).sum()).collect();
+        let masks = parts.iter().map(|part| mask(part)).collect();
         let mut pattern = Self { shape, is_cut, parts, masks, sides, meeting, cells: Vec::new() };
         pattern.cells = match is_cut {
             true => (0..n).map(|vertex| pattern.cell_at(vertex)).collect(),

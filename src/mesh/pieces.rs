@@ -14,7 +14,8 @@ impl Sets {
     pub fn new(count: usize, pairs: &[(u32, u32)]) -> Self {
         let mut sets = Self((0..count as u32).collect());
         for &(a, b) in pairs {
-            sets.join(a, b);
+            let root = sets.find(a);
+            sets.join(root, b);
         }
         sets
     }
@@ -27,18 +28,23 @@ impl Sets {
         vertex
     }
 
-    fn join(&mut self, a: u32, b: u32) {
-        let (a, b) = (self.find(a), self.find(b));
-        self.0[a.max(b) as usize] = a.min(b);
+    /// Joins the set of `vertex` to the one known by `root`, and returns the lowest of both.
+    #[inline]
+    fn join(&mut self, root: u32, vertex: u32) -> u32 {
+        if self.0[vertex as usize] == root {
+            return root;
+        }
+        let other = self.find(vertex);
+        self.0[root.max(other) as usize] = root.min(other);
+        root.min(other)
     }
 }
 
 /// Numbers the bodies in the order of their first cells, and returns their count.
 pub(super) fn find_bodies(cells: &mut [FileCell], mut sets: Sets) -> usize {
     for cell in cells.iter() {
-        for &vertex in &cell.vertices()[1..] {
-            sets.join(cell.vertices[0], vertex);
-        }
+        let (root, others) = (sets.find(cell.vertices[0]), &cell.vertices()[1..]);
+        others.iter().fold(root, |root, &vertex| sets.join(root, vertex));
     }
     let (mut bodies, mut count) = (vec![None; sets.0.len()], 0);
     for cell in cells {

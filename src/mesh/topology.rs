@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::pattern::Turn;
 use super::pieces::Pieces;
 
-/// A key has room for this many pieces, whose entities then fit in 32 bits too.
+/// With this many pieces, vertices fit in a [`Key`] and entities in 32 bits.
 pub(super) const MAX_PIECES: usize = 1 << 25;
 
 /// One part of one piece.
@@ -34,6 +34,30 @@ pub(super) struct Topology<'a> {
     pub entity_count: usize,
     /// The sides that only one piece has, ascending.
     pub boundary: Vec<Part>,
+}
+
+/// A part as its lowest vertex lists it: three other vertices of 28 bits each, in the part's own
+/// order, then the piece, the part and its turn. Equal parts sort together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key(u128);
+
+impl Key {
+    fn new(others: [u32; 3], Part { piece, part }: Part, turn: Turn) -> Self {
+        let vertices = others.into_iter().fold(0, |key, vertex| key << 28 | u128::from(vertex));
+        Self(vertices << 40 | (piece as u128) << 8 | (part as u128) << 3 | u128::from(turn.0))
+    }
+
+    fn vertices(self) -> u128 {
+        self.0 >> 40
+    }
+
+    fn part(self) -> Part {
+        Part { piece: (self.0 >> 8) as u32 as usize, part: usize::from(self.0 as u8 >> 3) }
+    }
+
+    fn turn(self) -> Turn {
+        Turn(self.0 as u8 % 8)
+    }
 }
 
 /// What some vertices found among the parts that they own.
@@ -91,10 +115,11 @@ impl<'a> Topology<'a> {
             topology.entities.par_chunks_mut(stride).zip(topology.turns.par_chunks_mut(stride));
         rows.enumerate().for_each(|(piece, (entities, turns))| {
             let pattern = pieces.pattern(piece);
+            let vertices = &pieces.list[piece].vertices;
             for (part, corners) in pattern.parts[..pattern.interior()].iter().enumerate() {
-                let ring = pieces.list[piece].at(corners);
-                turns[part] = Turn::of(&ring);
-                entities[part] += firsts[ring[turns[part].start()] as usize];
+                let (place, turn) = (entities[part] / 8, Turn(entities[part] as u8 % 8));
+                entities[part] = firsts[vertices[corners[turn.start()]] as usize] + place;
+                turns[part] = turn;
             }
             entities[pattern.interior()] = interiors[piece];
         });
@@ -102,65 +127,57 @@ impl<'a> Topology<'a> {
         Ok(topology)
     }
 
-    /// Lists the edges and sides that `vertex` owns, each as its other vertices in its own order
-    /// and then its slot, sorted.
-    fn list_owned(&self, vertex: u32, keys: &mut Vec<u128>) {
+    /// Lists the edges and sides that `vertex` owns, sorted.
+    fn list_owned(&self, vertex: u32, keys: &mut Vec<Key>) {
         keys.clear();
-        for &index in self.stars.around(vertex) {
-            let (piece, pattern) =
-                (&self.pieces.list[index as usize], self.pieces.pattern(index as usize));
+        for index in self.stars.around(vertex).iter().map(|&index| index as usize) {
+            let piece = &self.pieces.list[index];
             let corner = piece.mask(|other| other == vertex).trailing_zeros() as usize;
             let lower = piece.mask(|other| other < vertex);
-            for &part in &pattern.meeting[corner] {
-                if pattern.masks[part] & lower != 0 {
-                    continue;
+            for meeting in &self.pieces.pattern(index).meeting[corner] {
+                if meeting.mask & lower == 0 {
+                    let at = |k: usize| piece.vertices[usize::from(meeting.others[k] % 8)];
+                    let (next, previous) = (at(0), at(1));
+                    let turn =
+                        Turn::new(meeting.start.into(), meeting.is_far_end | (next > previous));
+                    let others = [next.min(previous), next.max(previous), at(2)];
+                    keys.push(Key::new(
+                        others,
+                        Part { piece: index, part: meeting.part.into() },
+                        turn,
+                    ));
                 }
-                let corners = &pattern.parts[part];
-                let start = corners.iter().position(|&c| c == corner).unwrap_or(0);
-                let at = |k: usize, n: usize| piece.vertices[corners[(start + k) % n]];
-                let [a, b, opposite] = match corners.len() {
-                    1 => [0; 3],
-                    2 => [at(1, 2), 0, 0],
-                    3 => [at(1, 3), at(2, 3), 0],
-                    _ => [at(1, 4), at(3, 4), at(2, 4)],
-                };
-                // Pieces on opposite sides of a side run around it in opposite directions.
-                let direction = match corners.len() {
-                    1 => corner as u32,
-                    2 => start as u32,
-                    _ => u32::from(a > b),
-                };
-                let slot = (index * 32 + part as u32) * 2 + direction;
-                let words = [a.min(b), a.max(b), opposite, slot];
-                keys.push(words.into_iter().fold(0, |key, word| key << 32 | u128::from(word)));
             }
         }
         keys.sort_unstable();
     }
 
-    /// Gives each listed part its place among the vertex's entities, and returns their count.
-    fn number_owned(&self, keys: &[u128], places: &[AtomicU32], findings: &mut Findings) -> u32 {
-        let decode =
-            |key: u128| Part { piece: key as u32 as usize / 64, part: key as usize / 2 % 32 };
+    /// Notes for each listed part its place among the vertex's entities, times 8, plus its turn.
+    /// Returns the number of those entities.
+    fn number_owned(&self, keys: &[Key], places: &[AtomicU32], findings: &mut Findings) -> u32 {
         let mut count = 1;
-        for same in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
-            let first = decode(same[0]);
+        for same in keys.chunk_by(|a, b| a.vertices() == b.vertices()) {
+            let first = same[0].part();
             let pattern = self.pieces.pattern(first.piece);
             if pattern.shape.dimension() > 1 {
-                same.iter().for_each(|&key| places[self.slot(decode(key))].store(count, Relaxed));
+                for key in same {
+                    places[self.slot(key.part())]
+                        .store(8 * count + u32::from(key.turn().0), Relaxed);
+                }
                 count += pattern.entity_count(first.part);
             }
             if !pattern.sides.contains(&first.part) {
                 continue;
             }
+            // Pieces on opposite sides of a side run around it in opposite directions.
+            let are_alike = |[a, b]: &[Key; 2]| a.turn().is_backwards() == b.turn().is_backwards();
             match *same {
                 [_] => findings.boundary.push(first),
-                [a, b] if (a ^ b) & 1 == 1 => {}
+                [a, b] if !are_alike(&[a, b]) => {}
                 _ => {
                     let pairs = [(0, 1), (0, 2), (1, 2)].into_iter();
-                    let mut pairs = pairs.map(|(i, j)| [same[i], same[j]]);
-                    let alike = pairs.find(|[a, b]| (a ^ b) & 1 == 0);
-                    findings.overlap = findings.overlap.or(alike.map(|pair| pair.map(decode)));
+                    let alike = pairs.map(|(i, j)| [same[i], same[j]]).find(are_alike);
+                    findings.overlap = findings.overlap.or(alike.map(|pair| pair.map(Key::part)));
                 }
             }
         }
@@ -198,9 +215,23 @@ impl<'a> Topology<'a> {
     }
 
     /// The entities and orientations of all cells.
-    pub fn of_cells(&self, dimension: usize) -> (Vec<u32>, Vec<u8>) {
+    pub fn into_cells(mut self, dimension: usize) -> (Vec<u32>, Vec<u8>) {
         const CHUNK: usize = 4096;
         let (slots, first_cells) = (3usize.pow(dimension as u32), &self.pieces.first_cells);
+        if self.pieces.cell_count() == self.pieces.list.len() {
+            // Each whole piece has a part for each slot, so its row is only put in another order.
+            let pattern = &self.pieces.pattern(0).cells[0].slots;
+            let rows = self.entities.par_chunks_mut(slots).zip(self.turns.par_chunks_mut(slots));
+            rows.for_each(|(entities, turns)| {
+                let mut parts = [(0, Turn::default()); 27];
+                (0..slots).for_each(|part| parts[part] = (entities[part], turns[part]));
+                for ((slot, entity), turn) in pattern.iter().zip(entities).zip(turns) {
+                    *entity = parts[slot.carrier].0;
+                    turn.0 = slot.place_and_orientation(parts[slot.carrier].1).1;
+                }
+            });
+            return (self.entities, self.turns.into_iter().map(|turn| turn.0).collect());
+        }
         let length = slots * self.pieces.cell_count();
         let (mut entities, mut orientations) = (vec![0; length], vec![0; length]);
         let chunks = entities.par_chunks_mut(CHUNK * slots);

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::interpolation::{Weights, combine};
 use super::patch::{COMFORTABLE, Patch, Range, determinant};
-use super::shape::LEXICOGRAPHIC;
 use super::{ElementType, FileCell, Point, Refusal, Shape, Vector, place};
 use crate::basis::Table;
 
@@ -143,18 +142,22 @@ pub(super) fn straight_range(shape: Shape, at: &[Vector; 8], axes: &[Point; 3]) 
         return Some(Range::of([determinant(dimension, edges, axes)]));
     }
     // Each tangent is a mean of parallel edges, so the determinant is a mean of theirs.
-    let edges = |axis: usize, starts: [usize; 4]| {
-        starts.map(|start| at[LEXICOGRAPHIC[start + (1 << axis)]] - at[LEXICOGRAPHIC[start]])
+    let edges = |ends: [(usize, usize); 4]| {
+        let edge = |k: usize| at[ends[k].1] - at[ends[k].0];
+        [edge(0), edge(1), edge(2), edge(3)]
     };
-    let (us, vs) = (edges(0, [0, 2, 4, 6]), edges(1, [0, 1, 4, 5]));
+    let us = edges([(0, 1), (3, 2), (4, 5), (7, 6)]);
+    let vs = edges([(0, 3), (1, 2), (4, 7), (5, 6)]);
     match shape {
         Shape::Quadrilateral => Some(Range::of(
             (0..4).map(|k| determinant(dimension, [us[k / 2], vs[k % 2], Vector::zeros()], axes)),
         )),
         Shape::Hexahedron => {
-            let ws = edges(2, [0, 1, 2, 3]);
-            let normals: [_; 16] = std::array::from_fn(|k| us[k / 4].cross(&vs[k % 4]));
-            let ranges = ws.map(|w| Range::of(normals.map(|normal| normal.dot(&w))));
+            let ws = edges([(0, 4), (1, 5), (2, 6), (3, 7)]);
+            let mut ranges = [Range::EMPTY; 4];
+            for normal in (0..16).map(|k| us[k / 4].cross(&vs[k % 4])) {
+                (0..4).for_each(|k| ranges[k] = ranges[k].with(normal.dot(&ws[k])));
+            }
             let range = Range::of(ranges.iter().flat_map(|range| [range.least, range.greatest]));
             (range.evenness() > COMFORTABLE).then_some(range)
         }

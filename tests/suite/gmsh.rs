@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use approx::assert_relative_eq;
-use fem_solve::mesh::{ElementType, Mesh, ReadOptions, Shape};
+use fem_solve::mesh::{ElementType, Mesh, Point, ReadOptions, Shape};
+use fem_solve::{Problem, Settings, solve};
 use proptest::prelude::Rng;
 
 use crate::msh::{Encoding, Format, save, write};
@@ -42,6 +43,40 @@ fn every_format_gives_the_mesh_that_was_written() {
             let built = sample.builder().build(&options).unwrap();
             assert_eq!(fingerprint(&mesh), fingerprint(&built), "{fill:?} {format:?}");
         }
+    }
+}
+
+#[test]
+fn formats_tags_and_orientations_leave_the_answer_alone() {
+    let rng = &mut rng(15);
+    let bend = |[x, y, z]: Point| [x + 0.2 * x * x + 0.1 * y * y, y * (1.0 + 0.2 * z * x), z];
+    // How a cell beside a pyramid is split depends on the numbering, and with it the space.
+    let has_no_pyramids =
+        |fill: &Fill| ![Fill::Only(Shape::Pyramid), Fill::HexesAndPyramids].contains(fill);
+    for fill in Fill::ALL.into_iter().filter(has_no_pyramids) {
+        let answer = |format| {
+            let sample = Sample::new(fill, 2, 2, true, rng).mapped(bend);
+            let mesh = read(&write(&sample, format, rng), &ReadOptions::default()).unwrap();
+            let problem = Problem::on(mesh).degree(3).source("1 + x*y").dirichlet("x0", "y");
+            let problem = problem.tolerance(1e-13).build().unwrap();
+            solve(&problem, &Settings::default(), &mut ()).unwrap().report.integral
+        };
+        let answers: Vec<f64> = Format::all().map(answer).collect();
+        answers.iter().for_each(|&a| assert_relative_eq!(a, answers[0], max_relative = 1e-10));
+    }
+}
+
+#[test]
+fn every_cell_type_holds_a_linear_solution() {
+    let bend = |[x, y, z]: Point| [x + 0.2 * x * x + 0.1 * y * y, y * (1.0 + 0.2 * z * x), z];
+    for fill in Fill::ALL {
+        let sample = Sample::new(fill, 2, 1, true, &mut rng(16)).mapped(bend);
+        let mesh = sample.builder().build(&ReadOptions::default()).unwrap();
+        let exact = "1 + 2*x - 3*y + z";
+        let problem = Problem::on(mesh).exact(exact).dirichlet("all", exact).tolerance(1e-13);
+        let report =
+            solve(&problem.build().unwrap(), &Settings::default(), &mut ()).unwrap().report;
+        assert!(report.error.unwrap().l2 < 1e-7, "{fill:?}");
     }
 }
 

@@ -124,7 +124,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A `size_t`.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self) -> Parsed<u64> {
         match (self.binary, self.short_sizes) {
             (true, false) => self.take().map(u64::from_le_bytes),

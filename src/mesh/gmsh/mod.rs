@@ -204,7 +204,7 @@ impl Reader<'_> {
     }
 
     /// Reads a node of `element` and gives its index.
-    #[inline]
+    #[inline(always)]
     fn node_of(&mut self, element: u64) -> Parsed<u32> {
         let tag = self.cursor.size()?;
         self.tags.find(tag).ok_or_else(|| {
