@@ -12,7 +12,8 @@ use super::placement::{Placement, place_nodes};
 use super::topology::{MAX_PIECES, Part, Topology};
 use super::validity::{self, CellNodes};
 use super::{
-    FileCell, Mesh, Point, ReadOptions, Refusal, Vector, contact, hilbert, periodic, place,
+    FileCell, Mesh, Point, ReadOptions, Refusal, Vector, collapsed, contact, hilbert, periodic,
+    place,
 };
 use crate::{Error, Result};
 
@@ -22,6 +23,7 @@ const NO_VERTEX: u32 = u32::MAX;
 pub(super) fn assemble(mut source: MeshBuilder, options: &ReadOptions) -> Result<Mesh> {
     let name = std::mem::take(&mut source.name);
     let refuse = |cause: Refusal| Error::input(&name, cause);
+    collapsed::simplify(&mut source.blocks);
     source.blocks.retain(|block| !block.numbers.is_empty());
     let dimension = source.blocks.iter().map(Block::dimension).max().unwrap_or(0);
     if dimension == 0 {

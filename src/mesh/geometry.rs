@@ -227,7 +227,6 @@ impl Geometry {
             Some(bend) if bend.offsets.iter().any(is_far) => CellKind::Curved,
             _ => straight_kind(&corners[..1 << dimension], tolerance),
         };
-        // Cutting makes a Jacobian at most five times less even.
         let is_split = self.children[usize::from(cell.child)].is_split;
         if cell.kind > CellKind::Affine && (is_split || f64::from(parent.evenness) < COMFORTABLE) {
             let in_gmsh_order = LEXICOGRAPHIC.map(|corner| corners[corner]);

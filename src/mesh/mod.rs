@@ -9,6 +9,7 @@
 mod assemble;
 mod builder;
 mod cell_map;
+mod collapsed;
 mod contact;
 mod element;
 mod faces;

@@ -13,8 +13,9 @@ use crate::basis::{self, Rule, Table, contract};
 /// The highest geometric order of a cell, which is Gmsh's.
 pub(super) const MAX_ORDER: usize = 10;
 
-/// A Jacobian that stays above this share of its greatest value needs no closer look.
-pub(super) const COMFORTABLE: f64 = 0.1;
+/// A Jacobian that stays above this share of its greatest value needs no closer look. Cutting
+/// makes it at most 13.5 times less even, as for a tetrahedron, so no cell cut from it is nearly flat.
+pub(super) const COMFORTABLE: f64 = 0.14;
 
 /// A map, by its values at the [`tensor_nodes`] of `order` collapsed onto `shape`.
 pub(super) struct Patch {

@@ -1,6 +1,6 @@
 //! Bodies, and the pieces that their cells are turned or split into.
 
-use std::cmp::Ordering;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use super::pattern::Pattern;
@@ -119,7 +119,7 @@ pub(super) struct Pieces {
 
 impl Pieces {
     /// `images` joins each vertex to its periodic images.
-    pub fn new(cells: &[FileCell], body_count: usize, points: &[Point], mut images: Sets) -> Self {
+    pub fn new(cells: &[FileCell], body_count: usize, points: &[Point], images: Sets) -> Self {
         let (mut cut, mut split) = (vec![false; body_count], vec![false; body_count]);
         for cell in cells {
             cut[cell.body as usize] |= !cell.element.shape().is_tensor();
@@ -129,15 +129,11 @@ impl Pieces {
         let mut pieces = Self { list, forms: Vec::new(), first_cells: vec![0] };
         let mut whole_forms = [[[None; 2]; 2]; Shape::ALL.len()];
         let mut split_forms = HashMap::new();
+        let ranks = LazyCell::new(|| ranks(points, images));
         for (index, cell) in cells.iter().enumerate() {
             let (shape, body) = (cell.element.shape(), cell.body as usize);
             if split[body] && !shape.is_simplex() {
-                // Periodic images rank alike, so that joined faces get the same diagonal.
-                let rank = |&vertex: &u32| {
-                    let slant = Vector::new(1.0, std::f64::consts::E, std::f64::consts::PI);
-                    (images.find(vertex), slant.dot(&Vector::from(points[vertex as usize])))
-                };
-                let ranks: Vec<_> = cell.vertices().iter().map(rank).collect();
+                let ranks: Vec<_> = cell.vertices().iter().map(|&v| ranks[v as usize]).collect();
                 for mut corners in tetrahedra(shape, &ranks) {
                     if cell.mirrored {
                         corners.swap(1, 2);
@@ -199,15 +195,28 @@ impl Pieces {
     }
 }
 
+/// Ranks the vertices by height in a slanted direction, so that the file's numbering has no say in
+/// how cells are split. Periodic images rank together, so that joined faces get the same diagonal.
+fn ranks(points: &[Point], mut images: Sets) -> Vec<usize> {
+    let slant = Vector::new(1.0, std::f64::consts::E, std::f64::consts::PI);
+    let height = |&vertex: &usize| slant.dot(&Vector::from(points[vertex]));
+    let mut order: Vec<_> = (0..points.len()).collect();
+    order.sort_by(|a, b| height(a).total_cmp(&height(b)));
+    let (mut lowest_images, mut ranks) = (vec![None; points.len()], vec![0; points.len()]);
+    for (place, vertex) in order.into_iter().enumerate() {
+        let lowest = *lowest_images[images.find(vertex as u32) as usize].get_or_insert(place);
+        ranks[vertex] = lowest * points.len() + place;
+    }
+    ranks
+}
+
 /// Joins a solid's first vertex by rank to the faces that lack it. Each quadrilateral is thereby
 /// halved through its own first vertex, on which its two cells agree.
-fn tetrahedra(shape: Shape, ranks: &[(u32, f64)]) -> Vec<[usize; 4]> {
-    let by_rank =
-        |a: &usize, b: &usize| ranks[*a].partial_cmp(&ranks[*b]).unwrap_or(Ordering::Equal);
-    let apex = (0..ranks.len()).min_by(by_rank).unwrap_or(0);
+fn tetrahedra(shape: Shape, ranks: &[usize]) -> Vec<[usize; 4]> {
+    let apex = (0..ranks.len()).min_by_key(|&k| ranks[k]).unwrap_or(0);
     let mut tetrahedra = Vec::new();
     for face in shape.faces().iter().filter(|face| !face.contains(&apex)) {
-        let first = (0..face.len()).min_by(|&a, &b| by_rank(&face[a], &face[b])).unwrap_or(0);
+        let first = (0..face.len()).min_by_key(|&k| ranks[face[k]]).unwrap_or(0);
         let at = |k: usize| face[(first + k) % face.len()];
         tetrahedra.extend((1..face.len() - 1).map(|k| [apex, at(0), at(k), at(k + 1)]));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::collapsed::has_repeats;
 use super::interpolation::{Weights, combine};
 use super::patch::{COMFORTABLE, Patch, Range, determinant};
 use super::{ElementType, FileCell, Point, Refusal, Shape, Vector, place};
@@ -125,7 +126,7 @@ fn fault(cell: &FileCell, positions: &[Vector; 8], range: Range) -> Option<Fault
     // Hadamard's bound, from the first vertex's edges, sets the level of round-off.
     let edge = |to: usize| (positions[to] - positions[0]).amax();
     let noise = 4.0 * f64::EPSILON * shape.neighbours(0).map(edge).product::<f64>();
-    if (1..vertices.len()).any(|k| vertices[..k].contains(&vertices[k])) {
+    if has_repeats(vertices) {
         Some(Fault::RepeatedNode)
     } else if !range.magnitude().is_normal() || range.magnitude() <= noise {
         Some(Fault::Flat)

@@ -27,6 +27,9 @@ fn every_cell_type_conforms_and_keeps_its_volume() {
         for (order, complete) in
             [(1, true), (2, true), (2, false), (3, true), (3, false), (5, true)]
         {
+            // Pyramids double the order, and the checks here are slow at 10.
+            let has_pyramids = [Fill::Only(Shape::Pyramid), Fill::HexesAndPyramids].contains(&fill);
+            let order = if has_pyramids { order.min(4) } else { order };
             let n = if order > 2 && fill.dimension() == 3 { 1 } else { 2 };
             let map = shear(fill.dimension(), if complete { order } else { 2 });
             let mesh = build(&Sample::new(fill, n, order, complete, rng).mapped(map));

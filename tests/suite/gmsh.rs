@@ -50,14 +50,11 @@ fn every_format_gives_the_mesh_that_was_written() {
 fn formats_tags_and_orientations_leave_the_answer_alone() {
     let rng = &mut rng(15);
     let bend = |[x, y, z]: Point| [x + 0.2 * x * x + 0.1 * y * y, y * (1.0 + 0.2 * z * x), z];
-    // How a cell beside a pyramid is split depends on the numbering, and with it the space.
-    let has_no_pyramids =
-        |fill: &Fill| ![Fill::Only(Shape::Pyramid), Fill::HexesAndPyramids].contains(fill);
-    for fill in Fill::ALL.into_iter().filter(has_no_pyramids) {
+    for fill in Fill::ALL {
         let answer = |format| {
             let sample = Sample::new(fill, 2, 2, true, rng).mapped(bend);
             let mesh = read(&write(&sample, format, rng), &ReadOptions::default()).unwrap();
-            let problem = Problem::on(mesh).degree(3).source("1 + x*y").dirichlet("x0", "y");
+            let problem = Problem::on(mesh).source("1 + x*y").dirichlet("x0", "y");
             let problem = problem.tolerance(1e-13).build().unwrap();
             solve(&problem, &Settings::default(), &mut ()).unwrap().report.integral
         };

@@ -200,9 +200,15 @@ pub fn volume(mesh: &Mesh) -> f64 {
         let digits = |k: usize, n: usize| [k % n, k / n % n, k / n / n];
         let (line, rule) = (nodes(order), Rule::gauss((d * order).div_ceil(2) + 1));
         let lattice = (0..line.len().pow(d as u32)).map(|k| digits(k, line.len()));
-        let origin = position(mesh, cell, [0.0; 3]);
-        let points: Vec<_> =
-            lattice.map(|k| position(mesh, cell, k.map(|k| line[k])) - origin).collect();
+        let (corners, curvature) = (mesh.corners(cell).map(Vector::from), mesh.curvature(cell));
+        let point = |(k, at): (usize, [usize; 3])| {
+            let along =
+                |c: usize, a: usize| if c >> a & 1 == 1 { line[at[a]] } else { 1.0 - line[at[a]] };
+            let step = |c| (corners[c] - corners[0]) * (0..d).map(|a| along(c, a)).product::<f64>();
+            let offset = curvature.map_or([0.0; 3], |curvature| curvature.offsets[k]);
+            (0..1 << d).map(step).sum::<Vector>() + Vector::from(offset)
+        };
+        let points: Vec<_> = lattice.enumerate().map(point).collect();
         let (values, slopes) =
             (Table::values(line, &rule.points), Table::slopes(line, &rule.points));
         let derivative = |k: usize| {

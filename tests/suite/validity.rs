@@ -82,7 +82,7 @@ fn degenerate_and_overlapping_cells_are_refused() {
     let points = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.2, 0.2], [2.0, 0.0], [0.0, -1.0]];
     let refusal = |cells: &[&[usize]]| flat(&points, cells).build(&ReadOptions::default());
     assert_refused(refusal(&[&[0, 1, 2], &[0, 1, 4]]), &["element 2 ", "flat"]);
-    assert_refused(refusal(&[&[0, 1, 2, 2]]), &["element 1 ", "same node"]);
+    assert_refused(refusal(&[&[0, 1, 2, 1]]), &["element 1 ", "same node"]);
     assert_refused(refusal(&[&[0, 1, 2], &[1, 0, 3]]), &["elements 1 and 2 overlap"]);
     assert_refused(refusal(&[&[0, 1, 2], &[0, 1, 5], &[0, 1, 3]]), &["elements 1 and 3 overlap"]);
     for fill in Fill::ALL {
@@ -90,6 +90,23 @@ fn degenerate_and_overlapping_cells_are_refused() {
         sample.elements.push(sample.elements[0].clone());
         let words = format!("elements 1 and {} overlap", sample.elements.len());
         assert_refused(sample.builder().build(&ReadOptions::default()), &[&words]);
+    }
+}
+
+#[test]
+fn a_collapsed_cell_is_the_shape_that_it_looks_like() {
+    let cube = ElementType::linear(Shape::Hexahedron).reference_nodes();
+    for (given, nodes, shape, size) in [
+        (Shape::Quadrilateral, &[2, 0, 1, 2][..], Shape::Triangle, 0.5),
+        (Shape::Hexahedron, &[0, 1, 2, 2, 4, 5, 6, 6], Shape::Prism, 0.5),
+        (Shape::Hexahedron, &[0, 1, 2, 3, 4, 4, 7, 7], Shape::Prism, 0.5),
+        (Shape::Hexahedron, &[0, 1, 2, 3, 4, 4, 4, 4], Shape::Pyramid, 1.0 / 3.0),
+        (Shape::Hexahedron, &[0, 1, 2, 2, 4, 4, 4, 4], Shape::Tetrahedron, 1.0 / 6.0),
+        (Shape::Prism, &[0, 1, 3, 0, 5, 7], Shape::Pyramid, 1.0 / 3.0),
+    ] {
+        let statistics = build(builder(&cube, &[(given, nodes)])).statistics();
+        assert_eq!(statistics.cell_types, [(ElementType::linear(shape), 1)]);
+        approx::assert_relative_eq!(statistics.size, size, max_relative = 1e-13);
     }
 }
 
