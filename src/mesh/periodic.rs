@@ -56,7 +56,7 @@ pub(super) fn match_vertices<'a>(
             });
             match original {
                 Some(original) => drop(originals.insert(vertex, original)),
-                None if is_located => return Err(mismatch(link, at)),
+                None if is_located || inverse.is_none() => return Err(mismatch(link, at)),
                 None => {}
             }
         }

@@ -73,9 +73,9 @@ def results() -> None:
 def reference_nodes() -> None:
     """Each type's nodes, as three digits in a reference cell whose edges are `order` long."""
     lines = []
-    for number in range(1, 138):
+    for number in [*range(1, 67), *range(71, 138)]:  # 67 to 70 are not Lagrange elements.
         count = 0
-        # Gmsh raises a bare Exception for unused numbers, and for prisms past order 2.
+        # Gmsh raises a bare Exception for the numbers that it cannot describe.
         with contextlib.suppress(Exception):
             name, dim, order, count, coordinates, _ = gmsh.model.mesh.getElementProperties(number)
         if not (count > 1 and 1 <= order <= 6):

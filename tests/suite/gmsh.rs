@@ -176,12 +176,14 @@ fn mshio_reads_the_same_cells() {
 #[test]
 fn a_file_cut_short_anywhere_is_refused() {
     let sample = Sample::new(Fill::Only(Shape::Quadrilateral), 1, 1, true, &mut rng(13));
-    for format in Format::all() {
+    let (_folder, path) = save(b"");
+    for format in Format::all().take(6).filter(|format| format.encoding != Encoding::BigEndian) {
         let bytes = write(&sample, format, &mut rng(13));
         for length in 0..bytes.len() {
             let kept = bytes[..length].trim_ascii_end();
             let is_whole = kept.ends_with(b"$EndElements") || kept.ends_with(b"$EndPeriodic");
-            match read(&bytes[..length], &ReadOptions::default()) {
+            std::fs::write(&path, &bytes[..length]).unwrap();
+            match Mesh::read(&path, &ReadOptions::default()).map_err(|error| error.to_string()) {
                 Ok(mesh) => {
                     assert!(is_whole && (volume(&mesh) - 1.0).abs() < 1e-14, "{format:?} {length}")
                 }

@@ -85,7 +85,8 @@ impl Reader<'_> {
             let group = ["Point", "Curve", "Surface", "Volume"][dimension];
             format!(
                 "a Physical {group} may be missing: once there are physical groups, Gmsh saves \
-                 only their elements. Add one, and mesh with `gmsh -{dimension}`"
+                 only their elements. Add one, mesh with `gmsh -{dimension}`, and see that Gmsh \
+                 reports no error"
             )
         };
         let mut hollow = empty(dimension + 1).into_iter();
