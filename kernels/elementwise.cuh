@@ -8,3 +8,7 @@ struct Scalar {
         return *divisor == 0 ? 0 : *dividend / *divisor;
     }
 };
+
+template <class V> __device__ V select(bool condition, V if_true, V if_false) {
+    return condition ? if_true : if_false;
+}

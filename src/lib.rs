@@ -28,6 +28,7 @@ pub mod solver;
 pub mod space;
 
 mod error;
+mod hierarchy;
 mod spelling;
 
 pub use analysis::{Settings, solve};

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::equation::Equation;
 use super::estimate::Estimate;
-use super::footprint::available_memory;
 use super::marking::{WELL_USED, bulk, can_split, split_within};
 use super::{Footprint, Report, Settings};
+use crate::device::available_memory;
 use crate::operator::Executor;
 use crate::problem::{Adapt, Problem};
 use crate::space::Space;

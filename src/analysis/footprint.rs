@@ -1,8 +1,7 @@
 //! What a run will take, worked out before anything is allocated.
 
-use sysinfo::System;
-
 use super::{Preconditioner, Settings};
+use crate::device::available_memory;
 use crate::mesh::{CellKind, Mesh, slots};
 use crate::problem::Problem;
 use crate::{Error, Result};
@@ -91,16 +90,6 @@ impl Footprint {
              lower the refinement or the degree"
         )))
     }
-}
-
-/// The bytes that this process can still allocate.
-pub(super) fn available_memory() -> usize {
-    let Ok(mut system) = System::new() else { return usize::MAX };
-    system.refresh_memory();
-    // The group's own figure for free memory counts its page cache as used.
-    let in_group =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_group.unwrap_or(u64::MAX)) as usize
 }
 
 /// The number of vertices, edges, faces and volumes.

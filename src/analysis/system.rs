@@ -8,6 +8,7 @@ use super::floating::Floating;
 use super::{Observer, Preconditioner, Seconds, Settings};
 use crate::Result;
 use crate::device::{Vector, elementwise};
+use crate::hierarchy::Multigrid;
 use crate::mesh::Forest;
 use crate::operator::{Executor, Operator, clear_fixed};
 use crate::solver::{self, Cg, Convergence, Identity, Jacobi, NullSpace};
@@ -67,7 +68,10 @@ impl Equation<'_> {
         });
         let null_space = null_space.transpose()?;
         let mut preconditioner: Box<dyn solver::Preconditioner<B>> = match settings.preconditioner {
-            Preconditioner::Multigrid | Preconditioner::Jacobi => {
+            Preconditioner::Multigrid => {
+                Box::new(Multigrid::new(backend, &space, *self, settings.operator())?)
+            }
+            Preconditioner::Jacobi => {
                 Box::new(Jacobi::new(backend, operator.diagonal()?.into_vec()?)?)
             }
             Preconditioner::None => Box::new(Identity),

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
+use sysinfo::System;
 
 /// Elements in one task: few enough to stay in a core's second-level cache.
 pub(super) const CHUNK: usize = 1 << 14;
@@ -62,6 +63,16 @@ fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
 #[cfg(not(target_os = "linux"))]
 fn with_huge_pages<T>(data: Vec<T>) -> Vec<T> {
     data
+}
+
+/// The bytes that this process can still allocate.
+pub(crate) fn available_memory() -> usize {
+    let Ok(mut system) = System::new() else { return usize::MAX };
+    system.refresh_memory();
+    // The group's own figure for free memory counts its page cache as used.
+    let in_group =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(in_group.unwrap_or(u64::MAX)) as usize
 }
 
 /// An address in host or device memory, which threads may pass around.

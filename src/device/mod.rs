@@ -39,6 +39,7 @@ pub use sum::Sum;
 pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewRef, storage};
 
 pub(crate) use elementwise::{convert, elementwise};
+pub(crate) use host::available_memory;
 pub(crate) use host::host_zeros;
 pub(crate) use sum::Scalar;
 

@@ -1,7 +1,6 @@
 //! Matrix-free operators: gather, sum factorisation, a pointwise step, and scatter.
 
 mod batches;
-mod cell_matrices;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -13,10 +12,11 @@ mod patches;
 mod probe;
 mod relaxation;
 mod step;
+mod sub_cells;
 mod tables;
 // Make this `cfg(test)` once `Cuda` is an `Executor`.
 #[cfg(all(test, not(feature = "cuda")))]
-mod tests;
+pub(crate) mod tests;
 mod transfer;
 
 use std::sync::Arc;
@@ -26,8 +26,8 @@ pub use executor::Executor;
 pub use relaxation::Relaxation;
 pub use step::{Helmholtz, Jet, Site, Step};
 
-pub(crate) use cell_matrices::{CellMatrix, fold_cell_matrices};
 pub(crate) use form::{Coefficient, Form, Terms, point_matrix};
+pub(crate) use sub_cells::SubCells;
 pub(crate) use transfer::Transfer;
 
 use crate::Result;

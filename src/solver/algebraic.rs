@@ -9,20 +9,20 @@ use crate::device::{Backend, Real, Vector};
 /// A matrix with at most this many unknowns is factored.
 const DIRECT_UNKNOWNS: usize = 1000;
 
-const SMOOTHING: Smoothing = Smoothing { degree: 3, range: 12.0 };
-
 impl<T: Real, B: Backend> VCycle<T, B> {
-    /// The cycle through `levels`, then through levels of smoothed aggregation from `matrix`, which
-    /// is positive definite but for its empty rows.
-    pub fn with_algebraic_levels(
+    /// The cycle of smoothed aggregation for `matrix`, which is positive definite but for its empty
+    /// rows. A `known` prolongation takes the place of the first aggregation.
+    pub fn algebraic(
         backend: &B,
-        mut levels: Vec<Level<T, B>>,
         mut matrix: SparseMatrix,
+        mut known: Option<SparseMatrix>,
+        smoothing: Smoothing,
     ) -> Result<Self> {
+        let mut levels = Vec::new();
         while (0..matrix.height()).filter(|&i| matrix.row(i).next().is_some()).count()
             > DIRECT_UNKNOWNS
         {
-            let prolongation = aggregation::prolongation(&matrix);
+            let prolongation = known.take().unwrap_or_else(|| aggregation::prolongation(&matrix));
             let restriction = prolongation.transposed();
             let coarse = restriction.times(&matrix).times(&prolongation);
             let transfer = SparseTransfer {
@@ -30,13 +30,14 @@ impl<T: Real, B: Backend> VCycle<T, B> {
                 restriction: Csr::new(backend, restriction)?,
             };
             let diagonal = matrix.diagonal().into_iter().map(T::from_f64).collect();
+            let diagonal = Vector::from_vec(backend, "diagonal", [matrix.height()], diagonal)?;
             let operator = Csr::new(backend, std::mem::replace(&mut matrix, coarse))?;
             levels.push(Level::new(
-                backend,
                 Box::new(operator),
                 diagonal,
                 Box::new(transfer),
-                SMOOTHING,
+                smoothing,
+                None,
             )?);
         }
         Ok(Self::new(levels, Direct::new(backend, &matrix)?))
@@ -49,7 +50,7 @@ struct SparseTransfer<T, B> {
 }
 
 impl<T: Real, B: Backend> LevelTransfer<T, B> for SparseTransfer<T, B> {
-    fn prolongate(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()> {
+    fn prolong(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()> {
         self.prolongation.multiply_add(coarse, fine)
     }
 

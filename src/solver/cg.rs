@@ -322,7 +322,7 @@ impl<B: Backend> Sums<B> {
 }
 
 /// The Euclidean norm, even where its square is out of range.
-pub(super) fn norm<B: Backend>(vector: &Vector<f64, B>, squares: &mut Sum<B>) -> Result<f64> {
+pub(crate) fn norm<B: Backend>(vector: &Vector<f64, B>, squares: &mut Sum<B>) -> Result<f64> {
     sum_of_squares(1.0, vector, squares)?;
     let scale = match squares.get()? {
         square if square < 1e-200 => 1e200,

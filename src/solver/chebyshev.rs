@@ -10,8 +10,8 @@ use crate::device::{Backend, Real, Vector};
 pub(crate) struct Smoothing {
     /// The steps before the coarse correction, and again after it.
     pub degree: usize,
-    /// The ratio of the largest eigenvalue to the least that is damped evenly.
-    pub range: f64,
+    /// The least eigenvalue that is damped evenly, where the mean one is 1.
+    pub least: f64,
 }
 
 /// One step of the three-term recurrence.
@@ -44,7 +44,7 @@ impl<T: Real, B: Backend> Chebyshev<T, B> {
 
     /// Fits the polynomial to a spectrum that ends at `bound`.
     pub fn fit(&mut self, smoothing: Smoothing, bound: f64) {
-        let least = bound / smoothing.range;
+        let least = smoothing.least;
         let (centre, radius) = ((bound + least) / 2.0, (bound - least) / 2.0);
         let mut rho = radius / centre;
         self.steps = vec![Step { momentum: 0.0, gain: 1.0 / centre }];

@@ -2,7 +2,7 @@
 
 use super::chebyshev::{Chebyshev, Iterate, Smoothing};
 use super::direct::Direct;
-use super::preconditioner::inverted;
+use super::preconditioner::invert;
 use super::spectrum::largest_eigenvalue;
 use super::{LinearOperator, Relaxation};
 use crate::Result;
@@ -22,7 +22,7 @@ const THOROUGH_SEARCH: Search = Search { steps: 30, margin: 1.1 };
 /// A prolongation from the next coarser level, and its transpose.
 pub(crate) trait LevelTransfer<T: Real, B: Backend> {
     /// Adds the prolongation of `coarse` to `fine`.
-    fn prolongate(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()>;
+    fn prolong(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()>;
 
     /// Sets `coarse` to the restriction of `fine`.
     fn restrict(&self, fine: &Vector<T, B>, coarse: &mut Vector<T, B>) -> Result<()>;
@@ -33,21 +33,25 @@ pub(crate) struct Level<T, B> {
     operator: Box<dyn LinearOperator<T, B>>,
     transfer: Box<dyn LevelTransfer<T, B>>,
     smoothing: Smoothing,
+    /// Of the operator over its diagonal, as far as is known.
+    pub largest_eigenvalue: f64,
     smoother: Chebyshev<T, B>,
     rhs: Vector<T, B>,
     iterate: Iterate<T, B>,
 }
 
 impl<T: Real, B: Backend> Level<T, B> {
-    /// The level of an `operator` with this `diagonal`.
+    /// The level of an `operator` with this `diagonal`. Its largest eigenvalue is searched for, unless
+    /// it is `expected`.
     pub fn new(
-        backend: &B,
         operator: Box<dyn LinearOperator<T, B>>,
-        diagonal: Vec<T>,
+        mut diagonal: Vector<T, B>,
         transfer: Box<dyn LevelTransfer<T, B>>,
         smoothing: Smoothing,
+        expected: Option<f64>,
     ) -> Result<Self> {
-        let smoother = Chebyshev::new(inverted(backend, diagonal)?);
+        invert(0.0, 1.0, &mut diagonal)?;
+        let (backend, smoother) = (&diagonal.backend().clone(), Chebyshev::new(diagonal));
         let vector = |label| Vector::zeros(backend, label, [operator.len()]);
         let rhs = vector("level right-hand side")?;
         let iterate = Iterate {
@@ -55,12 +59,16 @@ impl<T: Real, B: Backend> Level<T, B> {
             spare: vector("level residual")?,
             product: vector("level product")?,
         };
-        let mut level = Self { operator, transfer, smoothing, smoother, rhs, iterate };
-        level.fit_smoother(QUICK_SEARCH)?;
+        let mut level =
+            Self { operator, transfer, smoothing, largest_eigenvalue: 0.0, smoother, rhs, iterate };
+        match expected {
+            Some(largest) => level.fit(largest, QUICK_SEARCH),
+            None => level.search_and_fit(QUICK_SEARCH)?,
+        }
         Ok(level)
     }
 
-    fn fit_smoother(&mut self, search: Search) -> Result<()> {
+    fn search_and_fit(&mut self, search: Search) -> Result<()> {
         let Iterate { solution, spare, product } = &mut self.iterate;
         let scratch = [&mut self.rhs, solution, spare, product];
         let largest = largest_eigenvalue(
@@ -69,8 +77,13 @@ impl<T: Real, B: Backend> Level<T, B> {
             search.steps,
             scratch,
         )?;
-        self.smoother.fit(self.smoothing, search.margin * largest);
+        self.fit(largest, search);
         Ok(())
+    }
+
+    fn fit(&mut self, largest: f64, search: Search) {
+        self.largest_eigenvalue = largest;
+        self.smoother.fit(self.smoothing, search.margin * largest);
     }
 }
 
@@ -92,6 +105,13 @@ impl<T: Real, B: Backend> VCycle<T, B> {
             #[cfg(feature = "cuda")]
             graph: None,
         }
+    }
+
+    /// Puts `level` on top.
+    pub fn add_finer(&mut self, level: Level<T, B>) {
+        #[cfg(feature = "cuda")]
+        self.graph.take();
+        self.levels.insert(0, level);
     }
 
     /// The right-hand side of the next [`run`](Self::run).
@@ -119,11 +139,19 @@ impl<T: Real, B: Backend> VCycle<T, B> {
         descend(&mut self.levels, &mut self.bottom)
     }
 
+    /// Fits the smoothers to a `share` of their eigenvalues, as a failed search would.
+    #[cfg(test)]
+    pub fn underestimate(&mut self, share: f64) {
+        self.levels
+            .iter_mut()
+            .for_each(|level| level.fit(share * level.largest_eigenvalue, QUICK_SEARCH));
+    }
+
     /// Fits the smoothers again, after a longer search for the eigenvalues that bound them.
     pub fn refit_smoothers(&mut self) -> Result<()> {
         #[cfg(feature = "cuda")]
         self.graph.take();
-        self.levels.iter_mut().try_for_each(|level| level.fit_smoother(THOROUGH_SEARCH))
+        self.levels.iter_mut().try_for_each(|level| level.search_and_fit(THOROUGH_SEARCH))
     }
 }
 
@@ -144,7 +172,7 @@ fn descend<'a, T: Real, B: Backend>(
         &iterate.spare,
         coarser.first_mut().map_or(&mut bottom.rhs, |next| &mut next.rhs),
     )?;
-    transfer.prolongate(descend(coarser, bottom)?, &mut iterate.solution)?;
+    transfer.prolong(descend(coarser, bottom)?, &mut iterate.solution)?;
     smoother.resume(&**operator, rhs, iterate)?;
     Ok(&iterate.solution)
 }

@@ -106,13 +106,13 @@ impl SparseMatrix {
         })
     }
 
-    /// Multiplies the diagonal entry of `row` by `factor`.
-    pub fn scale_diagonal_entry(&mut self, row: usize, factor: f64) {
-        if let Some(entry) = (self.starts[row]..self.starts[row + 1])
-            .find(|&entry| self.columns[entry] as usize == row)
-        {
-            self.values[entry] *= factor;
-        }
+    /// The matrix of the columns that have an entry, in their order.
+    pub fn without_empty_columns(mut self) -> Self {
+        let mut ranks = vec![0; self.width + 1];
+        self.columns.iter().for_each(|&column| ranks[column as usize + 1] = 1);
+        (0..self.width).for_each(|column| ranks[column + 1] += ranks[column]);
+        self.columns.iter_mut().for_each(|column| *column = ranks[*column as usize]);
+        Self { width: ranks[self.width] as usize, ..self }
     }
 
     /// The product `self * right`.

@@ -28,6 +28,7 @@ pub use null_space::NullSpace;
 pub use operator::LinearOperator;
 pub use preconditioner::{Identity, Jacobi, Preconditioner, Symptom};
 
+pub(crate) use cg::norm;
 pub(crate) use chebyshev::Smoothing;
 pub(crate) use cycle::{Level, LevelTransfer, VCycle};
 pub(crate) use matrix::SparseMatrix;

@@ -1,9 +1,8 @@
 //! What conjugate gradients ask of a preconditioner, and the two simple ones.
 
-use rayon::prelude::*;
-
 use crate::Result;
-use crate::device::{Backend, Real, Vector, elementwise};
+use crate::device::elementwise::select;
+use crate::device::{Backend, Vector, elementwise};
 
 /// A symmetric positive approximation of an operator's inverse.
 pub trait Preconditioner<B: Backend> {
@@ -64,7 +63,10 @@ pub struct Jacobi<B: Backend> {
 impl<B: Backend> Jacobi<B> {
     /// The preconditioner of an operator with this `diagonal`, which is zero at held entries.
     pub fn new(backend: &B, diagonal: Vec<f64>) -> Result<Self> {
-        Ok(Self { inverse_diagonal: inverted(backend, diagonal)? })
+        let mut inverse_diagonal =
+            Vector::from_vec(backend, "diagonal", [diagonal.len()], diagonal)?;
+        invert(0.0, 1.0, &mut inverse_diagonal)?;
+        Ok(Self { inverse_diagonal })
     }
 }
 
@@ -74,19 +76,8 @@ impl<B: Backend> Preconditioner<B> for Jacobi<B> {
     }
 }
 
-/// The reciprocals of `diagonal`, and zero where it is zero.
-pub(super) fn inverted<T: Real, B: Backend>(
-    backend: &B,
-    mut diagonal: Vec<T>,
-) -> Result<Vector<T, B>> {
-    diagonal.par_chunks_mut(1 << 14).for_each(|entries| {
-        for entry in entries {
-            *entry = if *entry == T::ZERO { T::ZERO } else { T::ONE / *entry };
-        }
-    });
-    Vector::from_vec(backend, "inverse diagonal", [diagonal.len()], diagonal)
-}
-
 elementwise! {
+    /// Replaces each entry by its reciprocal, and leaves zeros as they are.
+    pub(super) fn invert(zero, one;; entry) { entry = select(entry == zero, zero, one / entry); }
     pub(super) fn multiply(gain; left, right; out) { out = gain * left * right; }
 }

@@ -48,6 +48,9 @@ impl Blocking {
 pub struct Space {
     forest: Forest,
     degree: usize,
+    /// Whether each face label has a Dirichlet condition.
+    fixed_labels: Vec<bool>,
+    blocking: Blocking,
     /// For each node of a cell: its slot, and its place in that slot's entity for each orientation.
     nodes: Vec<(u8, [u16; 8])>,
     layout: Layout,
@@ -121,18 +124,26 @@ impl Space {
             Blocking::SingleCells => 1,
         };
         let layout = Layout { block_cells, masks: Mask::of_leaves(&forest) };
-        let numbering = Numbering::new(&forest, &layout, degree, &forest.faces(is_fixed))?;
+        let numbering = Numbering::new(&forest, &layout, degree, &forest.faces(&is_fixed))?;
         let nodes = node_places(dimension, degree);
         let constraints = Constraints::new(dimension, degree);
+        let fixed_labels = (0..forest.mesh().face_labels().len()).map(is_fixed).collect();
         Ok(Self {
             forest,
             degree,
+            fixed_labels,
+            blocking,
             nodes,
             layout,
             numbering,
             constraints,
             colouring: OnceLock::new(),
         })
+    }
+
+    /// The space with the same conditions on another `forest` of this mesh, or of another `degree`.
+    pub(crate) fn on(&self, forest: Forest, degree: usize) -> Result<Self> {
+        Self::new(forest, degree, |label| self.fixed_labels[label], self.blocking)
     }
 
     /// The cells.
@@ -204,6 +215,11 @@ impl Space {
     /// The number of nodes of a cell.
     pub(crate) fn cell_nodes(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// The slot that holds `node` of a cell.
+    pub(crate) fn slot_of(&self, node: usize) -> usize {
+        self.nodes[node].0.into()
     }
 
     /// The nodes of a cell that lie on side `2 * axis + end`, first remaining axis fastest.

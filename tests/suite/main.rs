@@ -8,6 +8,7 @@ mod command;
 mod examples;
 mod gmsh;
 mod msh;
+mod multigrid;
 mod problem;
 mod scatter_views;
 mod seeded;

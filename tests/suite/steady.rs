@@ -11,7 +11,7 @@ use fem_solve::{Mesh, Problem, Settings, solve};
 
 use crate::seeded::on_threads;
 
-fn settings<B: Backend>(_: &B) -> Settings {
+pub fn settings<B: Backend>(_: &B) -> Settings {
     Settings {
         device: if B::NAME == "cuda" { Device::Cuda } else { Device::Cpu },
         ..Settings::default()

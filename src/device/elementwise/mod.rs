@@ -144,6 +144,12 @@ elementwise! {
     pub(crate) fn convert<S>(scale; from: S; to) { to = scale * from; }
 }
 
+/// A choice, for bodies: Rust and C++ have no spelling of it in common.
+#[inline(always)]
+pub(crate) fn select<T>(condition: bool, if_true: T, if_false: T) -> T {
+    if condition { if_true } else { if_false }
+}
+
 /// Runs `task` on each chunk of `0..len`, and adds its results in order.
 pub(crate) fn over_chunks<B: Backend>(
     len: usize,

@@ -1,7 +1,7 @@
 //! Operators against an independently assembled matrix, and the properties of transfers.
 
 mod assembled;
-mod samples;
+pub mod samples;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,17 +18,17 @@ use samples::{CELL_KINDS, SampleForm, refined_at_random};
 
 const QUADRATURES: [Quadrature; 3] = [Quadrature::Gauss, Quadrature::Over, Quadrature::Lobatto];
 
-fn space<B: Executor>(forest: &Forest, degree: usize, is_fixed: bool) -> Arc<Space> {
+pub fn space<B: Executor>(forest: &Forest, degree: usize, is_fixed: bool) -> Arc<Space> {
     Arc::new(Space::new(forest.clone(), degree, |_| is_fixed, B::BLOCKING).unwrap())
 }
 
-fn random_forest(cells: &[usize], kind: CellKind, rounds: usize, random: &mut Rng) -> Forest {
+pub fn random_forest(cells: &[usize], kind: CellKind, rounds: usize, random: &mut Rng) -> Forest {
     let mesh = samples::mesh(cells, kind, |_| random.usize(..48));
     refined_at_random(Forest::new(mesh), rounds, 0.1, random)
 }
 
 /// Random where free, and zero where fixed.
-fn noise(space: &Space, seed: u64) -> DVector<f64> {
+pub fn noise(space: &Space, seed: u64) -> DVector<f64> {
     let mut random = Rng::with_seed(seed);
     DVector::from_fn(
         space.dofs(),
@@ -36,7 +36,7 @@ fn noise(space: &Space, seed: u64) -> DVector<f64> {
     )
 }
 
-fn upload<T: Precision, B: Executor>(backend: &B, values: &DVector<f64>) -> Vector<T, B> {
+pub fn upload<T: Precision, B: Executor>(backend: &B, values: &DVector<f64>) -> Vector<T, B> {
     Vector::from_vec(
         backend,
         "test",
@@ -46,7 +46,7 @@ fn upload<T: Precision, B: Executor>(backend: &B, values: &DVector<f64>) -> Vect
     .unwrap()
 }
 
-fn download<T: Precision, B: Executor>(vector: &Vector<T, B>) -> DVector<f64> {
+pub fn download<T: Precision, B: Executor>(vector: &Vector<T, B>) -> DVector<f64> {
     DVector::from_iterator(vector.len(), vector.to_vec().unwrap().into_iter().map(T::to_f64))
 }
 
@@ -230,28 +230,6 @@ on_both_backends! {
                 approx::assert_relative_eq!(download(&prolonged).dot(&y), download(&restricted).dot(&x), max_relative = 1e-11);
             }
         }
-    }
-}
-
-#[test]
-fn cell_matrices_add_up_to_the_assembled_matrix() {
-    let mut random = Rng::with_seed(9);
-    for dimension in 1..=3 {
-        let space = space::<Cpu>(
-            &random_forest(&[2, 2, 2][..dimension], CellKind::Curved, 2, &mut random),
-            1,
-            false,
-        );
-        let zeros = || nalgebra::DMatrix::<f64>::zeros(space.dofs(), space.dofs());
-        let parts =
-            super::fold_cell_matrices(&space, &SampleForm::Helmholtz, zeros, |sum, cell| {
-                for (i, j) in (0..64).map(|entry| (entry / 8, entry % 8)) {
-                    sum[(cell.dofs[i] as usize, cell.dofs[j] as usize)] += cell.entries[(i, j)];
-                }
-            });
-        let sum = parts.unwrap().into_iter().fold(zeros(), |sum, part| sum + part);
-        let expected = assembled::matrix(&space, &SampleForm::Helmholtz, Quadrature::Gauss);
-        assert!((sum - &expected).norm() < 1e-12 * expected.norm());
     }
 }
 

@@ -2,7 +2,7 @@ use super::{Lattice, load};
 use crate::Result;
 use crate::device::{Backend, Vector, convert, on_both_backends};
 use crate::solver::csr::Csr;
-use crate::solver::{Cg, Preconditioner, SparseMatrix, VCycle};
+use crate::solver::{Cg, Preconditioner, Smoothing, SparseMatrix, VCycle};
 
 impl<B: Backend> Preconditioner<B> for VCycle<f32, B> {
     fn apply(&mut self, residual: &Vector<f64, B>, correction: &mut Vector<f64, B>) -> Result<()> {
@@ -12,7 +12,9 @@ impl<B: Backend> Preconditioner<B> for VCycle<f32, B> {
 }
 
 fn iterations<B: Backend>(backend: &B, matrix: SparseMatrix) -> usize {
-    let mut cycle = VCycle::with_algebraic_levels(backend, vec![], matrix.clone()).unwrap();
+    let mut cycle =
+        VCycle::algebraic(backend, matrix.clone(), None, Smoothing { degree: 3, least: 0.16 })
+            .unwrap();
     let (rhs, mut x) = (load(backend, &matrix, 1.0), load(backend, &matrix, 0.0));
     let cg = Cg { tolerance: 1e-8, max_iterations: 300 };
     cg.solve(&Csr::new(backend, matrix).unwrap(), &mut cycle, None, &rhs, &mut x, &mut |_, _| ())
