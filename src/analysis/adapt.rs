@@ -189,3 +189,23 @@ fn warnings(stop: Stop, space: &Space, estimate: &Estimate, asked: Adapt) -> Vec
     }
     warnings
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Cpu;
+    use crate::mesh::{Forest, Mesh};
+
+    #[test]
+    fn the_loop_stops_before_memory_runs_out() {
+        let mesh = Mesh::lattice(&[2, 2], 1, |point| point).unwrap();
+        let problem = Problem::on(mesh).source(1).dirichlet("all", 0).build().unwrap();
+        let (equation, mut report) = (Equation::steady(&problem), Report::default());
+        let space = equation.space::<Cpu>(Forest::new(problem.mesh.clone())).unwrap();
+        let asked = Adapt { tolerance: Some(1e-9), max_dofs: Some(1 << 30) };
+        let (limits, settings) = (Limits { asked, affordable_dofs: 900 }, Settings::default());
+        let last = equation.solve_adaptively(&Cpu, space, limits, &settings, &mut (), &mut report);
+        assert!((850..=900).contains(&last.unwrap().state.space.dofs()));
+        assert!(matches!(&report.warnings[..], [warning] if warning.contains("memory")));
+    }
+}

@@ -59,6 +59,12 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
 }
 
 impl Footprint {
+    /// What the host holds while a card solves: the forest, two vectors, and one operator on its
+    /// way over.
+    pub(super) fn beside_card(self) -> Self {
+        Self { bytes: self.bytes / 2, ..self }
+    }
+
     /// About what the run takes once local refinement has added `cells`.
     pub(super) fn with_more_cells(
         self,

@@ -40,8 +40,7 @@ mod card {
         size.dofs >= DOFS_PER_THREAD * rayon::current_num_threads()
     }
 
-    /// The card holds what the CPU would, but for the forest. The host holds that, two vectors, and
-    /// one operator on its way over.
+    /// The card holds what the CPU would, but for the forest.
     pub fn with_room_for(size: Footprint) -> Result<Cuda> {
         let card = Cuda::new()?;
         let free = card.free_memory()?;
@@ -52,7 +51,7 @@ mod card {
                 card.name()
             )));
         }
-        Footprint { bytes: size.bytes / 2, ..size }.check_fits_host()?;
+        size.beside_card().check_fits_host()?;
         Ok(card)
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Footprint, Settings, footprint};
+use super::{Device, Footprint, Settings, footprint};
 use crate::mesh::{Cell, CellPoints, Forest, Mesh, slots};
 use crate::problem::{Field, Problem, RefineWhere, Target};
 use crate::{Error, Result};
@@ -21,7 +21,10 @@ pub(super) fn starting_forest(
         return Err(too_deep(request));
     }
     let mut size = footprint(problem, settings);
-    size.check_fits_host()?;
+    let may_use_card = cfg!(feature = "cuda") && settings.device != Device::Cpu;
+    let check =
+        |size: Footprint| if may_use_card { size.beside_card() } else { size }.check_fits_host();
+    check(size)?;
     let mut forest = Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)?;
 
     let (uniform, uniform_cells) = (size, forest.cell_count() as f64);
@@ -37,7 +40,7 @@ pub(super) fn starting_forest(
                 return Err(too_deep(request));
             }
             let expected = forest.cell_count() as f64 + selector.forecast(selected, rounds)?;
-            size_with(expected).check_fits_host().map_err(|error| match error {
+            check(size_with(expected)).map_err(|error| match error {
                 Error::TooLarge(cause) => Error::TooLarge(format!("{}: {cause}", request.place)),
                 other => other,
             })?;

@@ -22,7 +22,9 @@ pub fn solve(
     let start = Instant::now();
     observer.stage("setting up");
     locate_probes(problem, &Forest::new(problem.mesh.clone()))?;
-    let (forest, size) = starting_forest(problem, settings)?;
+    let (forest, mut size) = starting_forest(problem, settings)?;
+    // Whether a GPU pays is decided by the last cycles of an adaptive run.
+    size.dofs = size.dofs.max(problem.adapt.and_then(|adapt| adapt.max_dofs).unwrap_or(0));
     run_on(settings.device, size, Steady { problem, forest, settings, observer, start })
 }
 

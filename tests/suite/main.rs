@@ -1,10 +1,12 @@
 //! The integration tests, in one binary so that they link once.
 
+mod adapt;
 mod algorithms;
 mod backends;
 mod cells;
 mod cli;
 mod command;
+mod effectivity;
 mod examples;
 mod gmsh;
 mod msh;

@@ -113,9 +113,15 @@ impl Equation<'_> {
                 {
                     let first = index * task + batch * WIDTH;
                     worker.load(first..first + errors.len())?;
+                    let wavenumbers = plan.modes.wavenumbers(&worker.fluxes);
                     let (mean, energy, magnitude) = worker.apply_coefficients();
                     worker.take_divergence(outflows);
-                    let error = plan.modes.error(&mean, &mut worker.values, &mut worker.spare);
+                    let error = plan.modes.error(
+                        &mean,
+                        &wavenumbers,
+                        &mut worker.values,
+                        &mut worker.spare,
+                    );
                     for lane in 0..errors.len() {
                         (errors[lane], means[lane]) =
                             (error.0[lane], mean.map(|mean| mean.0[lane]));
