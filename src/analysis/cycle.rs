@@ -52,7 +52,7 @@ impl<B: Executor> Cycles<'_, B> {
     ) -> Result<(Solved, Estimate)> {
         let (mut solved, mut estimate) = self.solve(space, last, report)?;
         // What the solver leaves must be small beside the estimate, or it is that which gets refined.
-        while self.problem.tolerance > TIGHTEST.max(estimate.resolution() / 30.0) {
+        while self.problem.tolerance > TIGHTEST.max(estimate.matching_residual() / 10.0) {
             self.tighten(&estimate);
             let iterations = solved.convergence.iterations;
             (solved, estimate) = self.solve(space, Some(&solved), report)?;
@@ -78,7 +78,7 @@ impl<B: Executor> Cycles<'_, B> {
     }
 
     fn tighten(&mut self, estimate: &Estimate) {
-        let wanted = TIGHTEST.max(estimate.resolution() / 300.0);
+        let wanted = TIGHTEST.max(estimate.matching_residual() / 100.0);
         self.problem.tolerance = self.problem.tolerance.min(wanted);
     }
 

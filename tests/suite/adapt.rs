@@ -204,7 +204,7 @@ fn the_tolerance_is_reached_and_each_cycle_is_told() {
 #[test]
 fn max_dofs_is_well_used_and_never_exceeded() {
     for (cells, most) in [(&[3][..], 77), (&[2, 2], 1234), (&[2, 2, 2], 9000)] {
-        let problem = heated(cells).source("exp(3*x)").max_dofs(most);
+        let problem = unit_box(cells).dirichlet("all", 0).source("exp(3*x)").max_dofs(most);
         let report = run(problem.clone());
         assert!(report.dofs <= most && report.dofs >= most * 95 / 100, "{}", report.dofs);
         assert!(report.warnings.is_empty());

@@ -70,12 +70,8 @@ fn check(name: &str, problem: ProblemBuilder) {
         format!("{:.2} to {:.2}", own().fold(f64::NAN, f64::min), own().fold(f64::NAN, f64::max))
     };
     println!("{name:32} degrees 1-4: {}, 5-8: {}", range(1..=4), range(5..=8));
-    println!(
-        "DBG {name:28} {:?}",
-        (1..=8).map(|p| range(p..=p).replace(" to ", "-")).collect::<Vec<_>>().join(" ")
-    );
     assert!(ratios.len() >= 4);
-    // assert!(ratios.iter().all(|(_, ratio)| ALLOWED.contains(ratio)), "{name}: {ratios:.2?}");
+    assert!(ratios.iter().all(|(_, ratio)| ALLOWED.contains(ratio)), "{name}: {ratios:.2?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::lattice_weights;
+use super::{Estimate, lattice_weights};
 use crate::Result;
 use crate::analysis::equation::Equation;
 use crate::basis::{Rule, Table, contract};
@@ -49,18 +49,22 @@ struct Neighbour {
 }
 
 impl Equation<'_> {
-    /// Adds the error that each face causes to `errors`, half to either side.
+    /// Adds the error that each face causes to `estimate`, half to either side.
     pub(super) fn add_face_residuals(
         &self,
         space: &Space,
         rule: &Rule,
         solution: &[f64],
         sides: &mut Sides,
-        errors: &mut [f64],
+        estimate: &mut Estimate,
     ) -> Result<()> {
         let (mesh, side_count) = (space.mesh(), 2 * space.mesh().dimension());
         let faces = space.forest().faces(|_| true);
         let transfers = self.subtract_inflows(space, rule, solution, &faces, sides)?;
+        for (face, transfer) in faces.iter().zip(&transfers) {
+            let stiffness = sides.means[face.cell as usize][usize::from(face.side / 2)];
+            estimate.dominance = estimate.dominance.max(transfer / stiffness);
+        }
         let (sides, neighbours) = (&*sides, Neighbours::new(space, rule));
         let weights = lattice_weights(rule, mesh.dimension() - 1);
         // The flux with which a side answers an error of 1 on it. The factor makes the estimate
@@ -116,7 +120,7 @@ impl Equation<'_> {
             Ok((leaves, own, others))
         };
         for (leaves, own, others) in space.map_runs(of_run)? {
-            leaves.zip(own).chain(others).for_each(|(leaf, error)| errors[leaf] += error);
+            leaves.zip(own).chain(others).for_each(|(leaf, error)| estimate.cells[leaf] += error);
         }
         Ok(())
     }

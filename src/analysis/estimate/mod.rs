@@ -17,7 +17,7 @@ use crate::basis::Rule;
 use crate::mesh::CellKind;
 use crate::space::Space;
 
-/// The estimated error of a function. All members are squares, so those of several functions add up.
+/// The estimated error of a function. The energies of several functions add up.
 pub(super) struct Estimate {
     /// The energy of the error in each leaf.
     pub cells: Vec<f64>,
@@ -25,6 +25,8 @@ pub(super) struct Estimate {
     pub energy: f64,
     /// The energy of noise as large as the function's values. Round-off is relative to it.
     pub magnitude: f64,
+    /// How many times stiffer than its cell the stiffest Robin face is, and at least 1.
+    pub dominance: f64,
 }
 
 impl Estimate {
@@ -38,15 +40,16 @@ impl Estimate {
         (self.energy + self.total()).max(f64::MIN_POSITIVE)
     }
 
-    /// The size of the error against that of the values, which is how a solver's tolerance counts.
-    pub fn resolution(&self) -> f64 {
-        (self.total() / self.magnitude.max(f64::MIN_POSITIVE)).sqrt()
+    /// About the relative residual at which a solver leaves an error as large as this one. Stiff
+    /// Robin faces swell the right-hand side that it is relative to.
+    pub fn matching_residual(&self) -> f64 {
+        (self.total() / self.magnitude.max(f64::MIN_POSITIVE)).sqrt() / self.dominance
     }
 
     /// Whether the error is lost in round-off.
     pub fn is_round_off(&self) -> bool {
         const ROUND_OFF: f64 = 1e-13;
-        self.resolution() <= ROUND_OFF
+        self.total() <= ROUND_OFF.powi(2) * self.magnitude
     }
 
     /// The relative error. That of a constant, which has no energy, is zero.
@@ -62,7 +65,7 @@ impl Equation<'_> {
         let rule = Rule::gauss(space.degree() + 1 + usize::from(self.needs_extra_point()));
         let (mut estimate, mut sides) = self.cell_residuals(space, rule, solution)?;
         self.add_dirichlet_errors(space, solution, &sides, &mut estimate.cells)?;
-        self.add_face_residuals(space, rule, solution, &mut sides, &mut estimate.cells)?;
+        self.add_face_residuals(space, rule, solution, &mut sides, &mut estimate)?;
         Ok(estimate)
     }
 
