@@ -7,50 +7,51 @@ use super::lanes::Lanes;
 use super::step::{self, Plane};
 use super::sweep::{Across, EvenOdd, MAX_POINTS, Write, read_line, write_line};
 use crate::basis::{Quadrature, with_node_count};
-use crate::device::Real;
+
 use crate::operator::kind::{Diffusion, Kind, Mass};
 use crate::operator::tables::ShapeTables;
 
-/// A kind of cell, with its tables in the precision `T`.
-pub(super) struct Recipe<T> {
+/// A kind of cell, with its tables.
+pub(super) struct Recipe<V> {
     pub kind: Kind,
     pub diffusion_offset: usize,
     pub mass_offset: usize,
-    pub points: [T; MAX_POINTS],
-    pub weights: [T; MAX_POINTS],
-    values: EvenOdd<T, true>,
-    values_transposed: EvenOdd<T, true>,
-    derivative: EvenOdd<T, false>,
-    derivative_transposed: EvenOdd<T, false>,
-    mass: EvenOdd<T, true>,
-    stiffness: EvenOdd<T, true>,
+    pub points: [V; MAX_POINTS],
+    pub squared_points: [V; MAX_POINTS],
+    pub weights: [V; MAX_POINTS],
+    values: EvenOdd<V, true>,
+    values_transposed: EvenOdd<V, true>,
+    derivative: EvenOdd<V, false>,
+    derivative_transposed: EvenOdd<V, false>,
+    mass: EvenOdd<V, true>,
+    stiffness: EvenOdd<V, true>,
 }
 
-impl<T: Real> Recipe<T> {
-    pub fn new(kind: Kind) -> Self {
+impl<V: Lanes> Recipe<V> {
+    pub fn new(zero: V, kind: Kind) -> Self {
         let tables = ShapeTables::new(kind.degree, kind.quadrature);
         let padded =
-            |list: &[f64]| std::array::from_fn(|i| T::from_f64(*list.get(i).unwrap_or(&0.0)));
+            |list: &[f64]| std::array::from_fn(|i| zero.constant(*list.get(i).unwrap_or(&0.0)));
         Self {
             kind,
             diffusion_offset: kind.diffusion_offset(),
             mass_offset: kind.mass_offset(),
             points: padded(&tables.points),
+            squared_points: padded(&tables.points.iter().map(|x| x * x).collect::<Vec<_>>()),
             weights: padded(tables.weights),
-            values: EvenOdd::new(&tables.values),
-            values_transposed: EvenOdd::new(&tables.values.transposed()),
-            derivative: EvenOdd::new(&tables.derivative),
-            derivative_transposed: EvenOdd::new(&tables.derivative.transposed()),
-            mass: EvenOdd::new(&tables.mass),
-            stiffness: EvenOdd::new(&tables.stiffness),
+            values: EvenOdd::new(zero, &tables.values),
+            values_transposed: EvenOdd::new(zero, &tables.values.transposed()),
+            derivative: EvenOdd::new(zero, &tables.derivative),
+            derivative_transposed: EvenOdd::new(zero, &tables.derivative.transposed()),
+            mass: EvenOdd::new(zero, &tables.mass),
+            stiffness: EvenOdd::new(zero, &tables.stiffness),
         }
     }
 }
 
 /// Applies the cell operator to `nodes` in place, given the batch's factors, and scratch memory for
 /// two values per quadrature point.
-pub(super) type Kernel<V> =
-    fn(&Recipe<<V as Lanes>::Real>, &[<V as Lanes>::Real], nodes: &mut [V], spare: &mut [V]);
+pub(super) type Kernel<V> = fn(&Recipe<V>, &[<V as Lanes>::Real], nodes: &mut [V], spare: &mut [V]);
 
 /// The kernel for `kind`, and its pointwise step alone.
 pub(super) fn select<V: Lanes>(kind: Kind) -> (Kernel<V>, step::Step<V>) {
@@ -80,7 +81,7 @@ pub(super) const fn extent(dimension: usize, axis: usize, n: usize) -> usize {
 /// Interpolates to the quadrature points, applies the operator there, and tests with the shape
 /// functions.
 fn through_points<V: Lanes, const D: usize, const N: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     nodes: &mut [V],
     spare: &mut [V],
@@ -99,35 +100,35 @@ fn through_points<V: Lanes, const D: usize, const N: usize, const Q: usize>(
 /// Applies `table` along every axis.
 #[inline(always)]
 fn resample<V: Lanes, const D: usize, const C: usize, const R: usize>(
-    table: &EvenOdd<V::Real, true>,
+    table: &EvenOdd<V, true>,
     from: &[V],
     to: &mut [V],
     spare: &mut [V],
 ) {
     if D == 1 {
-        return table.sweep::<V, C, R>(Across { inner: 1, outer: 1 }, from, to, Write::Replace);
+        return table.sweep::<C, R>(Across { inner: 1, outer: 1 }, from, to, Write::Replace);
     }
     let planes = if D == 3 { &mut *spare } else { &mut *to };
     for k in 0..extent(D, 2, C) {
         let mut rows = [[from[0]; R]; C];
         let (rows, plane) = (rows.as_flattened_mut(), &mut planes[k * R * R..]);
-        table.sweep::<V, C, R>(
+        table.sweep::<C, R>(
             Across { inner: 1, outer: C },
             &from[k * C * C..],
             rows,
             Write::Replace,
         );
-        table.sweep::<V, C, R>(Across { inner: R, outer: 1 }, rows, plane, Write::Replace);
+        table.sweep::<C, R>(Across { inner: R, outer: 1 }, rows, plane, Write::Replace);
     }
     if D == 3 {
-        table.sweep::<V, C, R>(Across { inner: R * R, outer: 1 }, spare, to, Write::Replace);
+        table.sweep::<C, R>(Across { inner: R * R, outer: 1 }, spare, to, Write::Replace);
     }
 }
 
 /// The operator on values at the quadrature points: differentiate, step, and the transpose.
 #[inline(never)]
 fn at_points<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     values: &mut [V],
     spare: &mut [V],
@@ -146,33 +147,33 @@ fn at_points<V: Lanes, const D: usize, const Q: usize>(
             let has_value = kind.mass != Mass::Absent || kind.diffusion == Diffusion::General;
 
             if D == 3 && has_gradient {
-                derivative.sweep::<V, Q, Q>(along_z, values, dz, Write::Replace);
+                derivative.sweep::<Q, Q>(along_z, values, dz, Write::Replace);
             }
             let (mut dx, mut dy) = ([[any; Q]; Q], [[any; Q]; Q]);
             let (dx, dy) = (dx.as_flattened_mut(), dy.as_flattened_mut());
             for index in 0..planes {
                 let values = &mut values[index * Q * rows..][..Q * rows];
                 if has_gradient {
-                    derivative.sweep::<V, Q, Q>(along_x, values, dx, Write::Replace);
+                    derivative.sweep::<Q, Q>(along_x, values, dx, Write::Replace);
                     if D > 1 {
-                        derivative.sweep::<V, Q, Q>(along_y, values, dy, Write::Replace);
+                        derivative.sweep::<Q, Q>(along_y, values, dy, Write::Replace);
                     }
                 }
                 let slopes = [&mut *dx, &mut *dy, &mut dz[index * Q * rows..]];
                 step::apply::<V, D, Q>(recipe, factors, Plane { index, values, slopes });
                 if has_gradient {
                     if has_value {
-                        transposed.sweep::<V, Q, Q>(along_x, dx, values, Write::Add);
+                        transposed.sweep::<Q, Q>(along_x, dx, values, Write::Add);
                     } else {
-                        transposed.sweep::<V, Q, Q>(along_x, dx, values, Write::Replace);
+                        transposed.sweep::<Q, Q>(along_x, dx, values, Write::Replace);
                     }
                     if D > 1 {
-                        transposed.sweep::<V, Q, Q>(along_y, dy, values, Write::Add);
+                        transposed.sweep::<Q, Q>(along_y, dy, values, Write::Add);
                     }
                 }
             }
             if D == 3 && has_gradient {
-                transposed.sweep::<V, Q, Q>(along_z, dz, values, Write::Add);
+                transposed.sweep::<Q, Q>(along_z, dz, values, Write::Add);
             }
         },
     );
@@ -181,7 +182,7 @@ fn at_points<V: Lanes, const D: usize, const Q: usize>(
 /// The shortcut for orthogonal cells. Axis by axis it carries the pair of the mass matrix and of the
 /// operator so far, each applied to the input: `(m, a)` becomes `(M m, M a + g K m)`.
 fn kronecker<V: Lanes, const D: usize, const N: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     nodes: &mut [V],
     spare: &mut [V],
@@ -194,8 +195,7 @@ fn kronecker<V: Lanes, const D: usize, const N: usize>(
             let (nodes, massed) =
                 (&mut nodes[..N * rows * planes], &mut spare[..N * rows * planes]);
             let has_mass = recipe.kind.mass != Mass::Absent;
-            let density =
-                if has_mass { any.load(factors, D) } else { any.splat(Default::default()) };
+            let density = if has_mass { any.load(factors, D) } else { any.constant(0.0) };
             for k in 0..planes {
                 for start in (0..rows).map(|j| (k * rows + j) * N) {
                     let input: [V; N] = read_line(nodes, start, 1);
@@ -225,7 +225,7 @@ fn kronecker<V: Lanes, const D: usize, const N: usize>(
 /// Replaces one line of `operator` by `M operator + g K massed`, and returns that line of `massed`.
 #[inline(always)]
 fn extend<V: Lanes, const N: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     g: V,
     massed: &[V],
     operator: &mut [V],
@@ -234,7 +234,7 @@ fn extend<V: Lanes, const N: usize>(
 ) -> [V; N] {
     let mass: [V; N] = read_line(massed, start, stride);
     let stiff: [V; N] = recipe.stiffness.times(mass);
-    let mut sum: [V; N] = recipe.mass.times::<V, N, N>(read_line(operator, start, stride));
+    let mut sum: [V; N] = recipe.mass.times::<N, N>(read_line(operator, start, stride));
     for i in 0..N {
         sum[i] = g.mul_add(stiff[i], sum[i]);
     }

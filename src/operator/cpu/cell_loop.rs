@@ -24,7 +24,7 @@ pub(super) struct CpuCells<V: Lanes> {
 /// The cells of one kind, with their kernel.
 pub(super) struct Part<V: Lanes> {
     batches: Batches<V::Real, Cpu>,
-    pub recipe: Recipe<V::Real>,
+    pub recipe: Recipe<V>,
     kernel: Kernel<V>,
     pub step: Step<V>,
     constraints: Constraints<V::Real>,
@@ -95,7 +95,7 @@ impl<V: Lanes> CpuCells<V> {
             let kind = batches.kind;
             let (kernel, step) = cell::select(kind);
             let constraints = Constraints::new(kind.dimension, kind.degree);
-            Part { batches, recipe: Recipe::new(kind), kernel, step, constraints }
+            Part { batches, recipe: Recipe::new(zero, kind), kernel, step, constraints }
         };
         Ok(Self {
             zero,

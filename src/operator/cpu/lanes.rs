@@ -36,6 +36,12 @@ pub(super) trait Lanes:
     /// Runs `work`, which must be `#[inline(always)]`, with the instruction set enabled.
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
 
+    /// `value` in every lane.
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        self.splat(Real::from_f64(value))
+    }
+
     /// `self - a * b`.
     #[inline(always)]
     fn less_product(self, a: Self, b: Self) -> Self {

@@ -12,7 +12,7 @@ use super::lanes::Lanes;
 /// Applies the diffusion to the slopes on plane `k`.
 #[inline(always)]
 pub(super) fn diffuse<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     k: usize,
     [dx, dy, dz]: [&mut [V]; 3],
@@ -25,8 +25,8 @@ pub(super) fn diffuse<V: Lanes, const D: usize, const Q: usize>(
     let scale = any.load(factors, ((1 << D) - 1) * D);
     let aa = square(plane.a);
     for j in 0..Q {
-        let row = plane.row(any.splat(recipe.points[j]));
-        let inverse_hh = any.splat(crate::device::Element::ONE) / dot(row.h, row.h);
+        let row = plane.row(recipe.points[j]);
+        let inverse_hh = any.constant(1.0) / dot(row.h, row.h);
         let ha = [dot(row.h, plane.a[0]), dot(row.h, plane.a[1])];
         let hb = [dot(row.h, row.b[0]), dot(row.h, row.b[1])];
         let a_along = [ha[0] * inverse_hh, ha[1] * inverse_hh];
@@ -37,10 +37,10 @@ pub(super) fn diffuse<V: Lanes, const D: usize, const Q: usize>(
         let g = less_product(square(row.b), b_along, hb);
         let [d0, d1, d2] = row.determinant;
         let area = [d0 * inverse_hh, d1 * inverse_hh, d2 * inverse_hh];
-        let across = scale * any.splat(recipe.weight_across::<D>(j, k));
+        let across = scale * recipe.weight_across::<D>(j, k);
         for i in 0..Q {
-            let (x, point) = (Abscissa::new::<Q>(any, recipe, i), j * Q + i);
-            let weight = across * any.splat(recipe.weights[i.min(Q - 1 - i)]);
+            let (x, point) = (Abscissa::new::<Q>(recipe, i), j * Q + i);
+            let weight = across * recipe.weights[i.min(Q - 1 - i)];
             let (alpha, area) = (x.linear(a_along), x.quadratic(area));
             let (gain, p) = (weight / area, dy[point].less_product(alpha, dx[point]));
             let along = weight * area * dx[point];
@@ -62,7 +62,7 @@ pub(super) fn diffuse<V: Lanes, const D: usize, const Q: usize>(
 /// Applies the mass to the values on plane `k`.
 #[inline(always)]
 pub(super) fn weigh<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     k: usize,
     values: &mut [V],
@@ -74,11 +74,11 @@ pub(super) fn weigh<V: Lanes, const D: usize, const Q: usize>(
     let plane = PlaneShape::<V, D>::new(any, recipe, factors, k);
     let scale = any.load(factors, recipe.mass_offset);
     for j in 0..Q {
-        let determinant = plane.row(any.splat(recipe.points[j])).determinant;
-        let across = scale * any.splat(recipe.weight_across::<D>(j, k));
+        let determinant = plane.row(recipe.points[j]).determinant;
+        let across = scale * recipe.weight_across::<D>(j, k);
         for i in 0..Q {
-            let weight = across * any.splat(recipe.weights[i.min(Q - 1 - i)]);
-            let volume = weight * Abscissa::new::<Q>(any, recipe, i).quadratic(determinant);
+            let weight = across * recipe.weights[i.min(Q - 1 - i)];
+            let volume = weight * Abscissa::new::<Q>(recipe, i).quadratic(determinant);
             values[j * Q + i] = volume * values[j * Q + i];
         }
     }
@@ -105,15 +105,15 @@ struct RowShape<V, const D: usize> {
 
 impl<V: Lanes, const D: usize> PlaneShape<V, D> {
     #[inline(always)]
-    fn new(any: V, recipe: &Recipe<V::Real>, factors: &[V::Real], k: usize) -> Self {
+    fn new(any: V, recipe: &Recipe<V>, factors: &[V::Real], k: usize) -> Self {
         let shape = &factors[..((1 << D) - 1) * D * V::COUNT];
-        let mut c = [[any.splat(Default::default()); D]; 8];
+        let mut c = [[any.constant(0.0); D]; 8];
         for term in 1..1 << D {
             for component in 0..D {
                 c[term][component] = any.load(shape, (term - 1) * D + component);
             }
         }
-        let z = any.splat(recipe.points[k]);
+        let z = recipe.points[k];
         let (h, a, twist) = match D {
             3 => (at([c[1], c[5]], z), at([c[2], c[6]], z), at([c[3], c[7]], z)),
             _ => (c[1], c[2], c[3]),
@@ -128,7 +128,7 @@ impl<V: Lanes, const D: usize> PlaneShape<V, D> {
         let normal = [at([self.normal[0], self.normal[2]], y), self.normal[1]];
         let determinant = match D {
             3 => product(normal, b),
-            _ => [normal[0][0], normal[1][0], y.splat(Default::default())],
+            _ => [normal[0][0], normal[1][0], y.constant(0.0)],
         };
         RowShape { h: at(self.h, y), b, determinant }
     }
@@ -141,9 +141,9 @@ struct Abscissa<V>(Option<(V, V)>);
 
 impl<V: Lanes> Abscissa<V> {
     #[inline(always)]
-    fn new<const Q: usize>(any: V, recipe: &Recipe<V::Real>, i: usize) -> Self {
-        let lower = recipe.points[i.min(Q - 1 - i)];
-        let (x, squared) = (any.splat(lower), any.splat(lower * lower));
+    fn new<const Q: usize>(recipe: &Recipe<V>, i: usize) -> Self {
+        let lower = i.min(Q - 1 - i);
+        let (x, squared) = (recipe.points[lower], recipe.squared_points[lower]);
         Self(if 2 * i + 1 == Q { None } else { Some((if 2 * i < Q { x } else { -x }, squared)) })
     }
 

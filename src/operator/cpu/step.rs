@@ -14,12 +14,12 @@ pub(super) struct Plane<'a, V> {
     pub slopes: [&'a mut [V]; 3],
 }
 
-pub(super) type Step<V> = fn(&Recipe<<V as Lanes>::Real>, &[<V as Lanes>::Real], Plane<V>);
+pub(super) type Step<V> = fn(&Recipe<V>, &[<V as Lanes>::Real], Plane<V>);
 
 /// Applies the step to `plane` in place. Small planes are worth a copy of the code; large ones are not.
 #[inline(always)]
 pub(super) fn apply<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     plane: Plane<V>,
 ) {
@@ -32,7 +32,7 @@ pub(super) fn apply<V: Lanes, const D: usize, const Q: usize>(
 
 #[inline(never)]
 pub(super) fn outlined<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     plane: Plane<V>,
 ) {
@@ -44,7 +44,7 @@ pub(super) fn outlined<V: Lanes, const D: usize, const Q: usize>(
 
 #[inline(always)]
 fn inlined<V: Lanes, const D: usize, const Q: usize>(
-    recipe: &Recipe<V::Real>,
+    recipe: &Recipe<V>,
     factors: &[V::Real],
     Plane { index, values, slopes: [dx, dy, dz] }: Plane<V>,
 ) {
@@ -59,15 +59,15 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
         Diffusion::Absent => {}
         Diffusion::Multilinear => multilinear::diffuse::<V, D, Q>(recipe, factors, index, slopes),
         Diffusion::Orthogonal | Diffusion::Affine => {
-            let mut metric = [any.splat(Default::default()); 6];
+            let mut metric = [any.constant(0.0); 6];
             let is_full = recipe.kind.diffusion == Diffusion::Affine;
             for entry in 0..if is_full { D * (D + 1) / 2 } else { D } {
                 metric[entry] = any.load(own, entry);
             }
             for j in 0..rows {
-                let across = any.splat(recipe.weight_across::<D>(j, index));
+                let across = recipe.weight_across::<D>(j, index);
                 for i in 0..Q {
-                    let weight = across * any.splat(recipe.weights[i]);
+                    let weight = across * recipe.weights[i];
                     multiply::<V, D>(&metric, Some(weight), &mut slopes, j * Q + i);
                 }
             }
@@ -87,7 +87,7 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
             for point in 0..len {
                 let input = [values[point], slopes[0][point], slopes[1][point], slopes[2][point]];
                 for row in 0..D + 1 {
-                    let mut sum = any.splat(Default::default());
+                    let mut sum = any.constant(0.0);
                     for column in 0..D + 1 {
                         let entry = (row * (D + 1) + column) * points + index * len + point;
                         sum = any.load(own, entry).mul_add(input[column], sum);
@@ -105,9 +105,9 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
         Mass::Multilinear => multilinear::weigh::<V, D, Q>(recipe, factors, index, values),
         Mass::Affine => {
             for j in 0..rows {
-                let across = any.load(own, 0) * any.splat(recipe.weight_across::<D>(j, index));
+                let across = any.load(own, 0) * recipe.weight_across::<D>(j, index);
                 for i in 0..Q {
-                    values[j * Q + i] = values[j * Q + i] * (across * any.splat(recipe.weights[i]));
+                    values[j * Q + i] = values[j * Q + i] * (across * recipe.weights[i]);
                 }
             }
         }
@@ -138,12 +138,12 @@ fn multiply<V: Lanes, const D: usize>(
     }
 }
 
-impl<T: crate::device::Real> Recipe<T> {
+impl<V: Lanes> Recipe<V> {
     /// The weight of row `j` of plane `k`.
     #[inline(always)]
-    pub(super) fn weight_across<const D: usize>(&self, j: usize, k: usize) -> T {
+    pub(super) fn weight_across<const D: usize>(&self, j: usize, k: usize) -> V {
         match D {
-            1 => T::ONE,
+            1 => self.weights[0].constant(1.0),
             2 => self.weights[j],
             _ => self.weights[j] * self.weights[k],
         }

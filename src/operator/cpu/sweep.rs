@@ -9,41 +9,39 @@ use crate::operator::tables::even_odd;
 pub(super) const MAX_POINTS: usize = MAX_DEGREE + 2;
 
 /// A table in [`even_odd`] form. `SYMMETRIC` tells values from slopes.
+///
+/// Each entry fills all lanes, so that a multiplication can take it straight from memory.
 #[derive(Clone, Copy)]
-pub(super) struct EvenOdd<T, const SYMMETRIC: bool>([[T; MAX_POINTS]; MAX_POINTS / 2]);
+pub(super) struct EvenOdd<V, const SYMMETRIC: bool>([[V; MAX_POINTS]; MAX_POINTS / 2]);
 
-impl<T: Real, const SYMMETRIC: bool> EvenOdd<T, SYMMETRIC> {
-    pub fn new(table: &Table) -> Self {
-        let mut entries = [[T::ZERO; MAX_POINTS]; MAX_POINTS / 2];
+impl<V: Lanes, const SYMMETRIC: bool> EvenOdd<V, SYMMETRIC> {
+    pub fn new(zero: V, table: &Table) -> Self {
+        let mut entries = [[zero; MAX_POINTS]; MAX_POINTS / 2];
         let folded = even_odd(table);
         for (row, folded) in entries.iter_mut().zip(folded.entries().chunks(table.columns())) {
-            row.iter_mut().zip(folded).for_each(|(entry, &value)| *entry = T::from_f64(value));
+            row.iter_mut().zip(folded).for_each(|(entry, &value)| *entry = zero.constant(value));
         }
         Self(entries)
     }
 
     /// The table, which has `C` columns and `R` rows, times `line`.
     #[inline(always)]
-    pub fn times<V: Lanes<Real = T>, const C: usize, const R: usize>(
-        &self,
-        line: [V; C],
-    ) -> [V; R] {
-        let any = line[0];
+    pub fn times<const C: usize, const R: usize>(&self, line: [V; C]) -> [V; R] {
         let mut folded = line;
         for j in 0..C / 2 {
             folded[j] = line[j] + line[C - 1 - j];
             folded[C - 1 - j] = line[j] - line[C - 1 - j];
         }
-        let mut result = [any; R];
+        let mut result = [line[0]; R];
         for i in 0..R.div_ceil(2) {
             let row = &self.0[i];
-            let mut even = any.splat(row[0]) * folded[0];
+            let mut even = row[0] * folded[0];
             for j in 1..C.div_ceil(2) {
-                even = any.splat(row[j]).mul_add(folded[j], even);
+                even = row[j].mul_add(folded[j], even);
             }
-            let mut odd = any.splat(row[C - 1]) * folded[C - 1];
+            let mut odd = row[C - 1] * folded[C - 1];
             for j in C.div_ceil(2)..C - 1 {
-                odd = any.splat(row[j]).mul_add(folded[j], odd);
+                odd = row[j].mul_add(folded[j], odd);
             }
             if 2 * i + 1 == R {
                 result[i] = if SYMMETRIC { even } else { odd };
@@ -58,7 +56,7 @@ impl<T: Real, const SYMMETRIC: bool> EvenOdd<T, SYMMETRIC> {
     /// Applies the table along one axis of `from`, laid out as `[outer][C][inner]`, and writes
     /// `[outer][R][inner]` to `to`, or with `add`, adds it there.
     #[inline(always)]
-    pub fn sweep<V: Lanes<Real = T>, const C: usize, const R: usize>(
+    pub fn sweep<const C: usize, const R: usize>(
         &self,
         Across { inner, outer }: Across,
         from: &[V],
@@ -69,7 +67,7 @@ impl<T: Real, const SYMMETRIC: bool> EvenOdd<T, SYMMETRIC> {
         for o in 0..outer {
             for i in 0..inner {
                 let mut result: [V; R] =
-                    self.times::<V, C, R>(read_line(from, o * C * inner + i, inner));
+                    self.times::<C, R>(read_line(from, o * C * inner + i, inner));
                 if write == Write::Add {
                     let old: [V; R] = read_line(to, o * R * inner + i, inner);
                     for k in 0..R {
