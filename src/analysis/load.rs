@@ -32,7 +32,7 @@ impl<'a> Sources<'a> {
             let of_run = |leaves: Range<usize>| {
                 let mut points = CellPoints::quadrature(space.mesh(), rule, None);
                 let volume = |leaf| {
-                    points.measure(space.forest().cell(leaf));
+                    points.weigh(space.forest().cell(leaf));
                     (space.forest().label(leaf), points.volumes.iter().sum::<f64>())
                 };
                 Ok(leaves.map(volume).collect::<Vec<_>>())
@@ -109,7 +109,7 @@ impl Equation<'_> {
             let mut cell = Evaluator::in_cells(space, rule);
             for leaf in leaves.clone().filter(|&leaf| !sources.is_zero(forest.label(leaf))) {
                 sources.sample(space, leaf, &mut cell.points, &mut cell.values)?;
-                cell.points.measure(forest.cell(leaf));
+                cell.points.weigh(forest.cell(leaf));
                 cell.values
                     .iter_mut()
                     .zip(&cell.points.volumes)

@@ -43,7 +43,6 @@ impl Equation<'_> {
             let (mut reactions, [mut l2, mut h1, mut error, mut whole]) = (Vec::new(), [0.0; 4]);
             for leaf in leaves {
                 let cell = integrator.visit(leaf, None, solution);
-                cell.interpolate();
                 cell.differentiate();
                 cell.points.place(space.forest().cell(leaf));
                 self.sample(exact, &cell.points.positions, &mut values)?;

@@ -109,7 +109,6 @@ impl Solution {
             cell.points.measure(space.forest().cell(leaf));
             cell.points.place(space.forest().cell(leaf));
             cell.gather(leaf, &self.values);
-            cell.interpolate();
             cell.differentiate();
             let tensors =
                 Equation::steady(&self.problem).conductivities_near(space, leaf, &cell.points)?;

@@ -113,7 +113,6 @@ impl Equation<'_> {
 
     fn cell_totals(&self, space: &Space, leaf: usize, cell: &mut Evaluator) -> Result<Totals> {
         let label = space.forest().label(leaf);
-        cell.interpolate();
         cell.differentiate();
         let mut totals = Totals::NONE;
         for &value in &cell.nodal {

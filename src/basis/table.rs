@@ -2,19 +2,32 @@
 
 use std::ops::Index;
 
+use fearless_simd::{Level, Simd, dispatch, f64x4, prelude::*};
+
+/// The rows that a sweep computes at once.
+const STRIP: usize = 4;
+
 /// A row-major matrix that takes values at one set of 1D points to another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
     rows: usize,
     columns: usize,
     entries: Vec<f64>,
+    /// The same entries as `[strip][column][row in the strip]`, padded with zeros.
+    strips: Vec<[f64; STRIP]>,
 }
 
 impl Table {
     /// The table whose entry in row `i` and column `j` is `entry(i, j)`.
     pub fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let entries = (0..rows * columns).map(|k| entry(k / columns, k % columns)).collect();
-        Self { rows, columns, entries }
+        let entries: Vec<f64> =
+            (0..rows * columns).map(|k| entry(k / columns, k % columns)).collect();
+        let strip = |k: usize| {
+            let padded = |row| entries.get((k / columns * STRIP + row) * columns + k % columns);
+            std::array::from_fn(|row| padded(row).copied().unwrap_or_default())
+        };
+        let strips = (0..rows.div_ceil(STRIP) * columns).map(strip).collect();
+        Self { rows, columns, entries, strips }
     }
 
     /// Evaluates at `points` the polynomial given by its values at `nodes`.
@@ -46,6 +59,38 @@ impl Table {
     pub fn entries(&self) -> &[f64] {
         &self.entries
     }
+
+    /// Applies the table along the slowest axis of the lattice `from`, and makes that axis the fastest
+    /// of `to`. One sweep per axis, from the last to the first, thus restores their order.
+    pub(crate) fn sweep(&self, from: &[f64], to: &mut Vec<f64>) {
+        let len = from.len() / self.columns * self.rows;
+        to.resize(len + STRIP, 0.0);
+        dispatch!(Level::new(), simd => match self.columns {
+            2 => self.sweep_strips(simd, 2, from, to),
+            3 => self.sweep_strips(simd, 3, from, to),
+            4 => self.sweep_strips(simd, 4, from, to),
+            5 => self.sweep_strips(simd, 5, from, to),
+            columns => self.sweep_strips(simd, columns, from, to),
+        });
+        to.truncate(len);
+    }
+
+    /// Inlined so that a known number of `columns` unrolls. The padding of the last strip spills into
+    /// the next line, so that strip goes first and the spill is overwritten.
+    #[inline(always)]
+    fn sweep_strips<S: Simd>(&self, simd: S, columns: usize, from: &[f64], to: &mut [f64]) {
+        let lines = from.len() / columns;
+        for (index, strip) in self.strips.chunks_exact(columns).enumerate().rev() {
+            for line in 0..lines {
+                let mut sum = f64x4::splat(simd, 0.0);
+                for column in 0..columns {
+                    let entries = f64x4::from_slice(simd, &strip[column]);
+                    sum = entries.mul_add(from[column * lines..][..lines][line], sum);
+                }
+                sum.store_slice(&mut to[line * self.rows + index * STRIP..][..STRIP]);
+            }
+        }
+    }
 }
 
 impl Index<(usize, usize)> for Table {
@@ -68,33 +113,13 @@ fn lagrange(nodes: &[f64], own: usize, x: f64) -> (f64, f64) {
 /// Replaces `values`, a lattice whose first axis runs fastest, by its image under one table per
 /// axis. `spare` is scratch memory.
 pub fn contract<'a>(
-    tables: impl IntoIterator<Item = &'a Table>,
+    tables: impl IntoIterator<Item = &'a Table, IntoIter: DoubleEndedIterator>,
     values: &mut Vec<f64>,
     spare: &mut Vec<f64>,
 ) {
-    // Each pass contracts the fastest axis and makes it the slowest, so all passes look alike.
-    for table in tables {
-        let lines = values.len() / table.columns;
-        spare.resize(lines * table.rows, 0.0);
-        let rows = table.entries.chunks_exact(table.columns);
-        for (row, results) in rows.zip(spare.chunks_exact_mut(lines)) {
-            match table.columns {
-                2 => dot_lines(&row[..2], values, results),
-                3 => dot_lines(&row[..3], values, results),
-                4 => dot_lines(&row[..4], values, results),
-                5 => dot_lines(&row[..5], values, results),
-                _ => dot_lines(row, values, results),
-            }
-        }
+    for table in tables.into_iter().rev() {
+        table.sweep(values, spare);
         std::mem::swap(values, spare);
-    }
-}
-
-/// Inlined so that short rows of known length unroll.
-#[inline(always)]
-fn dot_lines(row: &[f64], values: &[f64], results: &mut [f64]) {
-    for (line, result) in values.chunks_exact(row.len()).zip(results) {
-        *result = row.iter().zip(line).map(|(a, b)| a * b).sum();
     }
 }
 

@@ -51,7 +51,7 @@ pub(crate) struct CellPoints<'a> {
     /// The gradient of each reference coordinate. Set by [`Self::measure`].
     pub duals: Vec<[Vec3; 3]>,
     /// The volume that each point stands for, over the full turn if the mesh is axisymmetric. Set by
-    /// [`Self::measure`].
+    /// [`Self::measure`] and [`Self::weigh`].
     pub volumes: Vec<f64>,
     values: Vec<f64>,
     spare: Vec<f64>,
@@ -147,6 +147,31 @@ impl<'a> CellPoints<'a> {
                 weight * determinant
             }));
         }
+        self.revolve(cell);
+    }
+
+    /// Sets the volumes alone, which is quicker than [`Self::measure`].
+    pub fn weigh(&mut self, cell: Cell) {
+        let root = cell.root as usize;
+        if self.mesh.kind(root) == CellKind::Curved || self.mesh.is_nearly_flat(root) {
+            return self.measure(cell);
+        }
+        self.volumes.clone_from(&self.weights);
+        let rows = self.volumes.chunks_exact_mut(self.reference[0].len());
+        for (volumes, Row { along, across, up }) in
+            rows.zip(Row::all(&self.reference, &monomials(self.mesh, cell)))
+        {
+            let normal = across.map(|term| along.cross(&term));
+            let middle = normal[0].dot(&up[1]) + normal[1].dot(&up[0]);
+            let (constant, square) = (normal[0].dot(&up[0]), normal[1].dot(&up[1]));
+            for (volume, x) in volumes.iter_mut().zip(&self.reference[0]) {
+                *volume *= constant + (x - 0.5) * (middle + (x - 0.5) * square);
+            }
+        }
+        self.revolve(cell);
+    }
+
+    fn revolve(&mut self, cell: Cell) {
         if self.mesh.is_axisymmetric() {
             self.place(cell);
             for (volume, position) in self.volumes.iter_mut().zip(&self.positions) {
@@ -167,15 +192,9 @@ impl<'a> CellPoints<'a> {
     /// Leaves the columns of the Jacobian in `duals`.
     fn set_tangents(&mut self, cell: Cell, terms: &[Vec3; 8]) {
         let mut tangents = std::mem::take(&mut self.duals);
-        let centred = |axis: usize| self.reference[axis].iter().map(|x| x - 0.5);
-        for z in centred(2) {
-            let plane = [1, 2, 3].map(|term| terms[term] + z * terms[term + 4]);
-            for y in centred(1) {
-                let along = plane[0] + y * plane[2];
-                let (rise, twist) = (terms[4] + y * terms[6], terms[5] + y * terms[7]);
-                tangents
-                    .extend(centred(0).map(|x| [along, plane[1] + x * plane[2], rise + x * twist]));
-            }
+        for Row { along, across, up } in Row::all(&self.reference, terms) {
+            let centred = self.reference[0].iter().map(|x| x - 0.5);
+            tangents.extend(centred.map(|x| [along, across[0] + x * across[1], up[0] + x * up[1]]));
         }
         let directions = &[Some(0), Some(1), Some(2)][..self.mesh.dimension()];
         self.add_curvature(cell, directions, |direction, point, axis, slope| {
@@ -210,6 +229,26 @@ impl<'a> CellPoints<'a> {
                 }
             }
         }
+    }
+}
+
+/// The multilinear tangents on one row of a lattice. Two of them are linear in `x - 1/2`.
+struct Row {
+    along: Vec3,
+    across: [Vec3; 2],
+    up: [Vec3; 2],
+}
+
+impl Row {
+    fn all(reference: &[Vec<f64>; 3], terms: &[Vec3; 8]) -> impl Iterator<Item = Self> {
+        reference[2].iter().flat_map(move |z| {
+            let plane = [1, 2, 3].map(|term| terms[term] + (z - 0.5) * terms[term + 4]);
+            reference[1].iter().map(move |y| Self {
+                along: plane[0] + (y - 0.5) * plane[2],
+                across: [plane[1], plane[2]],
+                up: [4, 5].map(|term| terms[term] + (y - 0.5) * terms[term + 2]),
+            })
+        })
     }
 }
 

@@ -216,8 +216,14 @@ impl Factory<'_> {
         }
         let geometry = self.points.duals.iter().zip(&self.points.volumes);
         for (matrix, (duals, &volume)) in self.matrices.iter_mut().zip(geometry) {
-            let to_space = point_matrix(1.0, &Matrix3::from_columns(duals));
-            *matrix = (to_space.transpose() * volume) * (*matrix * to_space);
+            let duals = Matrix3::from_columns(duals);
+            *matrix = if terms.is_general {
+                let to_space = point_matrix(1.0, &duals);
+                (to_space.transpose() * volume) * (*matrix * to_space)
+            } else {
+                let flux = matrix.fixed_view::<3, 3>(1, 1) * duals * volume;
+                point_matrix(matrix[(0, 0)] * volume, &(duals.transpose() * flux))
+            };
         }
         Ok(&self.matrices)
     }

@@ -147,7 +147,6 @@ impl Form for Probed<'_> {
             let mut at = Evaluator::new(self.space, points.clone());
             for (index, field) in self.fields.iter().enumerate() {
                 at.gather(leaf, field);
-                at.interpolate();
                 at.differentiate();
                 for (point, (&value, &gradient)) in at.values.iter().zip(&at.gradients).enumerate()
                 {

@@ -13,11 +13,12 @@ pub(crate) struct Evaluator<'a> {
     tables: Vec<[Table; 3]>,
     /// The function at the leaf's nodes. Set by [`Self::gather`].
     pub nodal: Vec<f64>,
-    /// Set by [`Self::interpolate`], and the input of [`Self::integrate`].
+    /// Set by [`Self::interpolate`] and [`Self::differentiate`], and the input of [`Self::integrate`].
     pub values: Vec<f64>,
     /// Set by [`Self::differentiate`].
     pub gradients: Vec<Vec3>,
-    slopes: Vec<f64>,
+    /// Along each reference axis. Zero along those that the mesh lacks.
+    slopes: [Vec<f64>; 3],
     spare: Vec<f64>,
 }
 
@@ -31,7 +32,8 @@ impl<'a> Evaluator<'a> {
             [values, Table::slopes(nodes, points), transposed]
         };
         let tables = points.reference().iter().map(along).collect();
-        let (nodal, values, gradients, slopes, spare) = Default::default();
+        let slopes = [0; 3].map(|_| vec![0.0; points.len()]);
+        let (nodal, values, gradients, spare) = Default::default();
         Self { space, points, tables, nodal, values, gradients, slopes, spare }
     }
 
@@ -60,20 +62,23 @@ impl<'a> Evaluator<'a> {
         contract(self.tables.iter().map(|tables| &tables[0]), &mut self.values, &mut self.spare);
     }
 
-    /// Evaluates its gradient at the points.
+    /// Evaluates it and its gradient at the points.
     pub fn differentiate(&mut self) {
-        self.gradients.clear();
-        self.gradients.resize(self.points.len(), Vec3::zeros());
-        for direction in 0..self.tables.len() {
-            self.slopes.clone_from(&self.nodal);
-            let tables = self.tables.iter().enumerate();
-            let chosen = tables.map(|(axis, tables)| &tables[usize::from(axis == direction)]);
-            contract(chosen, &mut self.slopes, &mut self.spare);
-            let terms = self.slopes.iter().zip(&self.points.duals);
-            for (gradient, (&slope, duals)) in self.gradients.iter_mut().zip(terms) {
-                *gradient += slope * duals[direction];
+        self.values.clone_from(&self.nodal);
+        // The slope along an axis branches off from the values when their sweeps reach that axis.
+        for (axis, [values, slopes, _]) in self.tables.iter().enumerate().rev() {
+            slopes.sweep(&self.values, &mut self.slopes[axis]);
+            for lattice in
+                self.slopes[axis + 1..self.tables.len()].iter_mut().chain([&mut self.values])
+            {
+                values.sweep(lattice, &mut self.spare);
+                std::mem::swap(lattice, &mut self.spare);
             }
         }
+        let [dx, dy, dz] = &self.slopes;
+        let terms = dx.iter().zip(dy).zip(dz).zip(&self.points.duals);
+        self.gradients.clear();
+        self.gradients.extend(terms.map(|(((&dx, &dy), &dz), [x, y, z])| dx * x + dy * y + dz * z));
     }
 
     /// Sums `self.values` times each shape function of `leaf` over the points, and yields each sum

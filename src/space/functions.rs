@@ -41,7 +41,7 @@ impl Space {
             let mut cell = Evaluator::in_cells(self, quadrature.rule(self.degree));
             for leaf in leaves {
                 cell.points.place(self.forest.cell(leaf));
-                cell.points.measure(self.forest.cell(leaf));
+                cell.points.weigh(self.forest.cell(leaf));
                 let points = cell.points.positions.iter().zip(&cell.points.volumes);
                 cell.values.clear();
                 cell.values.extend(points.map(|(&position, volume)| volume * function(position)));
@@ -64,7 +64,6 @@ impl Space {
         let mut at = Evaluator::new(self, point);
         at.points.measure(self.forest.cell(location.leaf));
         at.gather(location.leaf, values);
-        at.interpolate();
         at.differentiate();
         Sample { value: at.values[0], gradient: at.gradients[0].into() }
     }
