@@ -18,6 +18,9 @@ pub(crate) struct Integrand<'a> {
     pub space: &'a Space,
     /// The coefficients.
     pub form: &'a dyn Form,
+    /// Whether multilinear hexahedra with 8 quadrature points store their factors too. On a CPU that
+    /// is twice as fast as recomputing them, for twice the memory.
+    pub stores_small_hexes: bool,
     quadrature: Quadrature,
     materials: Vec<Material>,
 }
@@ -66,7 +69,7 @@ impl<'a> Integrand<'a> {
         let mesh = space.mesh();
         let labels = 0..mesh.cell_labels().len();
         let materials = labels.map(|label| Material::new(mesh, form.terms(label))).collect();
-        Self { space, form, quadrature, materials }
+        Self { space, form, stores_small_hexes: false, quadrature, materials }
     }
 
     /// The cheapest kernel that is exact for `leaf`.
@@ -76,7 +79,14 @@ impl<'a> Integrand<'a> {
         let Material { terms, is_isotropic, .. } = &self.materials[mesh.cell_label(root)];
         // The radius and the guard against flat corners vary from point to point, as curvature does.
         let is_plain = !mesh.is_axisymmetric() && !mesh.is_nearly_flat(root);
-        let shape = if is_plain { mesh.kind(root) } else { CellKind::Curved };
+        let is_small = mesh.dimension() == 3
+            && self.space.degree() == 1
+            && self.quadrature != Quadrature::Over;
+        let shape = match mesh.kind(root) {
+            CellKind::Multilinear if is_small && self.stores_small_hexes => CellKind::Curved,
+            shape if is_plain => shape,
+            _ => CellKind::Curved,
+        };
         let diffusion = match (&terms.diffusion, shape) {
             _ if terms.is_general => Diffusion::General,
             (Coefficient::Absent, _) => Diffusion::Absent,

@@ -109,7 +109,8 @@ impl<T: Precision, B: Executor> Operator<T, B> {
         scale: f64,
         Options { quadrature, scatter }: Options,
     ) -> Result<Self> {
-        let integrand = &Integrand::new(space, form, quadrature);
+        let integrand = &mut Integrand::new(space, form, quadrature);
+        integrand.stores_small_hexes = B::ON_HOST;
         let cells = backend.cell_loop(CellJob { space, integrand, scale, scatter })?;
         Ok(Self { backend: backend.clone(), space: space.clone(), cells })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cell::{self, Kernel, Recipe};
 use super::diagonal::Diagonal;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, prefetch};
 use super::schedule::{Finish, Shared, Sink, gather, sum_blocks};
 use super::step::Step;
 use crate::Result;
@@ -37,6 +37,21 @@ pub(super) struct Batch<'a, T> {
     /// Empty unless the kind hangs.
     pub masks: &'a [u32],
     pub factors: &'a [T],
+}
+
+impl<T> Batch<'_, T> {
+    /// Starts to fetch a later batch. Many factors would come in too long a burst, and are left to the
+    /// pointwise step.
+    #[inline(always)]
+    fn prefetch_later(&self) {
+        const LEAD_BYTES: usize = 2048;
+        const MOST_BYTES: usize = 4096;
+        let Self { indices, factors, .. } = *self;
+        prefetch(indices, indices.len().max(LEAD_BYTES / size_of::<u32>()), indices.len());
+        if size_of_val(factors) <= MOST_BYTES {
+            prefetch(factors, factors.len().max(2 * LEAD_BYTES / size_of::<T>()), factors.len());
+        }
+    }
 }
 
 impl<V: Lanes> Part<V> {
@@ -149,6 +164,7 @@ impl<V: Lanes> CpuCells<V> {
             |part, batch, nodes, spare| {
                 // SAFETY: the indices are the space's, and `src` is as long as its vectors.
                 unsafe { gather(src, batch.indices, nodes) };
+                batch.prefetch_later();
                 self.parts[part].apply(batch, nodes, spare);
             },
         )

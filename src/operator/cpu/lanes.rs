@@ -116,6 +116,23 @@ impl<S: Simd, V: SimdFloat<S>> Neg for Native<S, V> {
     }
 }
 
+/// Starts to fetch `len` elements, from `ahead` past the start of `data`, which they may lie beyond.
+///
+/// Left to itself the processor fetches only while it waits for memory, and not while it computes.
+#[inline(always)]
+pub(super) fn prefetch<T>(data: &[T], ahead: usize, len: usize) {
+    const CACHE_LINE: usize = 64;
+    let start = data.as_ptr().wrapping_add(ahead).cast::<i8>();
+    for offset in (0..len * size_of::<T>()).step_by(CACHE_LINE) {
+        let _line = start.wrapping_add(offset);
+        // SAFETY: every x86-64 processor has the instruction, and it accepts any address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T1);
+        }
+    }
+}
+
 /// Evaluates `$body` with `$zero` bound to a zero of the widest [`Lanes`] that this processor has.
 /// `$vectors` is `f32s` or `f64s`. Each instruction set costs a copy of every kernel, so those between
 /// AVX2 and the target's baseline get none. Setting `FEM_SOLVE_AVX2_ONLY` while building keeps just

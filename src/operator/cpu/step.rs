@@ -1,7 +1,7 @@
 //! The pointwise step: from the value and reference slopes of u to the factors of those of v.
 
 use super::cell::{Recipe, extent};
-use super::lanes::Lanes;
+use super::lanes::{Lanes, prefetch};
 use super::multilinear;
 use crate::operator::kind::{Diffusion, Mass, symmetric_entry};
 
@@ -76,6 +76,10 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
             let own =
                 &own[index * len * V::COUNT..][..((D * (D + 1) / 2 - 1) * points + len) * V::COUNT];
             for point in 0..len {
+                if const { Q > 2 } {
+                    let share = D * (D + 1) / 2 * V::COUNT;
+                    prefetch(factors, factors.len() + (index * len + point) * share, share);
+                }
                 let mut metric = [any; 6];
                 for entry in 0..D * (D + 1) / 2 {
                     metric[entry] = any.load(own, entry * points + point);
