@@ -99,7 +99,7 @@ struct Bender {
 
 impl Bender {
     /// The child's map is a polynomial of the parent's order, unless the parent was split. Twice
-    /// that order is then exact on the parent's faces, so neighbours conform and its volume is kept.
+    /// that order is then exact on the parent's faces, so neighbours conform and volume is kept.
     fn new(element: ElementType, child: &Child) -> Self {
         let order = (element.order() << usize::from(child.is_split)).min(MAX_ORDER);
         let nodes = tensor_nodes(element.shape().dimension(), order);

@@ -14,7 +14,7 @@ use crate::basis::{self, Rule, Table, contract};
 pub(super) const MAX_ORDER: usize = 10;
 
 /// A Jacobian that stays above this share of its greatest value needs no closer look. Cutting
-/// makes it at most 13.5 times less even, as for a tetrahedron, so no cell cut from it is nearly flat.
+/// makes it at most 13.5 times less even, as for a tetrahedron, which is still not nearly flat.
 pub(super) const COMFORTABLE: f64 = 0.14;
 
 /// A map, by its values at the [`tensor_nodes`] of `order` collapsed onto `shape`.
@@ -32,18 +32,12 @@ pub(super) struct Range {
 }
 
 impl Range {
-    pub const EMPTY: Self = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
-
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
-        values.into_iter().fold(Self::EMPTY, Self::with)
-    }
-
-    #[inline]
-    pub fn with(self, value: f64) -> Self {
-        Self {
-            least: if value < self.least { value } else { self.least },
-            greatest: if value > self.greatest { value } else { self.greatest },
-        }
+        let empty = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
+        values.into_iter().fold(empty, |range, value| Self {
+            least: if value < range.least { value } else { range.least },
+            greatest: if value > range.greatest { value } else { range.greatest },
+        })
     }
 
     pub fn is_mirrored(self) -> bool {

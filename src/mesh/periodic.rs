@@ -207,8 +207,9 @@ pub(super) fn join(
         let word = entity_word(topology.pieces.pattern(0).shape.dimension() - 1);
         return Err(format!(
             "the problem is periodic, but the mesh declares no periodic {word}s on its boundary. \
-             In Gmsh, pair them with `Periodic`, as in `Periodic Curve{{2}} = {{4}} Translate{{1, 0, 0}};`, \
-             and save as MSH 4.1: version 2.2 keeps only the pairs that are in physical groups"
+             In Gmsh, pair them with `Periodic`, as in `Periodic Curve{{2}} = {{4}} \
+             Translate{{1, 0, 0}};`, and save as MSH 4.1: version 2.2 keeps only the pairs that \
+             are in physical groups"
         ));
     }
     aliases.apply(topology);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::collapsed::has_repeats;
 use super::interpolation::{Weights, combine};
-use super::patch::{COMFORTABLE, Patch, Range, determinant};
+use super::patch::{Patch, Range, determinant};
 use super::{ElementType, FileCell, Point, Refusal, Shape, Vector, place};
 use crate::basis::Table;
 
@@ -135,39 +135,67 @@ fn fault(cell: &FileCell, positions: &[Vector; 8], range: Range) -> Option<Fault
     }
 }
 
-/// The range of a straight cell's Jacobian, where its edges alone settle it.
+/// Bounds of a straight cell's Jacobian, where its edges alone show that it is not nearly flat.
 pub(super) fn straight_range(shape: Shape, at: &[Vector; 8], axes: &[Point; 3]) -> Option<Range> {
     let dimension = shape.dimension();
-    if shape.is_simplex() {
-        let edges = [1, 2, 3].map(|k| at[k] - at[0]);
-        return Some(Range::of([determinant(dimension, edges, axes)]));
-    }
     // Each tangent is a mean of parallel edges, so the determinant is a mean of theirs.
-    let edges = |ends: [(usize, usize); 4]| {
-        let edge = |k: usize| at[ends[k].1] - at[ends[k].0];
-        [edge(0), edge(1), edge(2), edge(3)]
-    };
-    let us = edges([(0, 1), (3, 2), (4, 5), (7, 6)]);
-    let vs = edges([(0, 3), (1, 2), (4, 7), (5, 6)]);
-    match shape {
-        Shape::Quadrilateral => Some(Range::of(
-            (0..4).map(|k| determinant(dimension, [us[k / 2], vs[k % 2], Vector::zeros()], axes)),
-        )),
-        Shape::Hexahedron => {
-            let ws = edges([(0, 4), (1, 5), (2, 6), (3, 7)]);
-            let mut ranges = [Range::EMPTY; 4];
-            for normal in (0..16).map(|k| us[k / 4].cross(&vs[k % 4])) {
-                (0..4).for_each(|k| ranges[k] = ranges[k].with(normal.dot(&ws[k])));
-            }
-            let range = Range::of(ranges.iter().flat_map(|range| [range.least, range.greatest]));
-            (range.evenness() > COMFORTABLE).then_some(range)
+    let range = match shape {
+        Shape::Pyramid => return None,
+        Shape::Hexahedron => hexahedron_bounds(at),
+        Shape::Quadrilateral => {
+            let (us, vs) = ([at[1] - at[0], at[2] - at[3]], [at[3] - at[0], at[2] - at[1]]);
+            let corner = |k: usize| determinant(2, [us[k / 2], vs[k % 2], Vector::zeros()], axes);
+            Range::of((0..4).map(corner))
         }
         Shape::Prism => {
             let sides = |k: usize| [at[k] - at[0], at[k + 3] - at[3]];
             let (us, vs, ws) = (sides(1), sides(2), [0, 1, 2].map(|k| at[k + 3] - at[k]));
-            let range = Range::of((0..12).map(|k| us[k % 2].cross(&vs[k / 2 % 2]).dot(&ws[k / 4])));
-            (range.evenness() > COMFORTABLE).then_some(range)
+            Range::of((0..12).map(|k| us[k % 2].cross(&vs[k / 2 % 2]).dot(&ws[k / 4])))
         }
-        _ => None,
+        _ => {
+            Range::of([determinant(dimension, [at[1] - at[0], at[2] - at[0], at[3] - at[0]], axes)])
+        }
+    };
+    let is_exact = dimension < 3 || shape.is_simplex();
+    (is_exact || range.evenness() > REVERSAL).then_some(range)
+}
+
+/// The range of the 27 Bernstein coefficients of a trilinear map's determinant.
+fn hexahedron_bounds(at: &[Vector; 8]) -> Range {
+    // The edges along x by z and y, along y by z and x, and along z by y and x.
+    let us = [[at[1] - at[0], at[2] - at[3]], [at[5] - at[4], at[6] - at[7]]];
+    let vs = [[at[3] - at[0], at[2] - at[1]], [at[7] - at[4], at[6] - at[5]]];
+    let ws = [[at[4] - at[0], at[5] - at[1]], [at[7] - at[3], at[6] - at[2]]];
+    let mut net = [[[0.0; 3]; 3]; 3];
+    for y in 0..2 {
+        for x in 0..2 {
+            let normal = |a: usize, b: usize| us[a][y].cross(&vs[b][x]);
+            let normals = [normal(0, 0), (normal(0, 1) + normal(1, 0)) / 2.0, normal(1, 1)];
+            for z in 0..3 {
+                for (j, i) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                    let share = if i == x { 1.0 } else { 0.5 } * if j == y { 1.0 } else { 0.5 };
+                    net[z][y + j][x + i] += share * normals[z].dot(&ws[j][i]);
+                }
+            }
+        }
+    }
+    Range::of(net.as_flattened().as_flattened().iter().copied())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::shape::LEXICOGRAPHIC;
+    use super::*;
+
+    #[test]
+    fn a_hexahedrons_edges_give_the_bounds_of_its_patch() {
+        let cube = ElementType::linear(Shape::Hexahedron).reference_nodes();
+        let nudge = |k: usize| Vector::from_fn(|a, _| 0.15 * ((7 * k * k + 3 * a) as f64).sin());
+        let at = std::array::from_fn(|k| Vector::from(cube[k]) + nudge(k));
+        let points = LEXICOGRAPHIC.map(|k| at[k]).to_vec();
+        let patch = Patch { shape: Shape::Hexahedron, order: 1, points };
+        let (quick, general) = (hexahedron_bounds(&at), patch.jacobian_range(&[[0.0; 3]; 3]));
+        assert!((quick.least - general.least).abs() < 1e-13 && quick.evenness() < 0.9);
+        assert!((quick.greatest - general.greatest).abs() < 1e-13);
     }
 }

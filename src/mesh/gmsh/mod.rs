@@ -91,7 +91,8 @@ fn load(path: &Path) -> Result<Vec<u8>, String> {
         };
         let path = path.display();
         return Err(format!(
-            "this is not a Gmsh mesh: it does not start with $MeshFormat. {command} {path} -o new.msh`"
+            "this is not a Gmsh mesh: it does not start with $MeshFormat. \
+             {command} {path} -o new.msh`"
         ));
     }
     file.read_to_end(&mut bytes).map_err(unreadable)?;

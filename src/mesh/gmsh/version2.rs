@@ -102,7 +102,7 @@ impl Reader<'_> {
     }
 
     /// An element is written once for each of its groups, under a new number each time. Ghosts
-    /// are repeats too, in entities of their own. This keeps the first, and gives it all the groups.
+    /// are repeats too, in entities of their own. This keeps the first, with all the groups.
     pub(super) fn merge_repeats(&mut self) {
         let mut families = BTreeMap::<_, Vec<Block>>::new();
         for (block, &entity) in self.mesh.blocks.drain(..).zip(&self.block_entities) {
