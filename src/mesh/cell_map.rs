@@ -53,6 +53,7 @@ pub(crate) struct CellPoints<'a> {
     /// The volume that each point stands for, over the full turn if the mesh is axisymmetric. Set by
     /// [`Self::measure`] and [`Self::weigh`].
     pub volumes: Vec<f64>,
+    uniform_duals: Option<[Vec3; 3]>,
     values: Vec<f64>,
     spare: Vec<f64>,
 }
@@ -64,7 +65,17 @@ impl<'a> CellPoints<'a> {
         let reference = [0, 1, 2].map(|axis| kept(axis).to_vec());
         let weights = vec![1.0; reference.iter().map(Vec::len).product()];
         let (positions, duals, volumes, values, spare) = Default::default();
-        Self { mesh, reference, weights, positions, duals, volumes, values, spare }
+        Self {
+            mesh,
+            reference,
+            weights,
+            positions,
+            duals,
+            volumes,
+            uniform_duals: None,
+            values,
+            spare,
+        }
     }
 
     /// The quadrature points of a cell, or with `Some(2 * axis + end)`, of that side.
@@ -132,13 +143,17 @@ impl<'a> CellPoints<'a> {
     pub fn measure(&mut self, cell: Cell) {
         let terms = monomials(self.mesh, cell);
         let central = [terms[1], terms[2], terms[4]];
-        self.duals.clear();
         self.volumes.clear();
         if self.mesh.kind(cell.root as usize) <= CellKind::Affine {
             let (duals, determinant) = invert(&central, 0.0);
-            self.duals.resize(self.len(), duals);
+            // The children of one root have the same duals, which then need no rewriting.
+            if self.uniform_duals.replace(duals) != Some(duals) {
+                self.duals.clear();
+                self.duals.extend(self.weights.iter().map(|_| duals));
+            }
             self.volumes.extend(self.weights.iter().map(|weight| weight * determinant));
         } else {
+            self.uniform_duals = None;
             let floor = self.least_determinant(cell);
             self.set_tangents(cell, &terms);
             self.volumes.extend(self.duals.iter_mut().zip(&self.weights).map(|(duals, weight)| {
@@ -157,17 +172,15 @@ impl<'a> CellPoints<'a> {
             return self.measure(cell);
         }
         self.volumes.clone_from(&self.weights);
-        let rows = self.volumes.chunks_exact_mut(self.reference[0].len());
-        for (volumes, Row { along, across, up }) in
-            rows.zip(Row::all(&self.reference, &monomials(self.mesh, cell)))
-        {
-            let normal = across.map(|term| along.cross(&term));
+        let mut rows = self.volumes.chunks_exact_mut(self.reference[0].len());
+        Row::for_each(&self.reference, &monomials(self.mesh, cell), |Row { along, across, up }| {
+            let normal = [along.cross(&across[0]), along.cross(&across[1])];
             let middle = normal[0].dot(&up[1]) + normal[1].dot(&up[0]);
             let (constant, square) = (normal[0].dot(&up[0]), normal[1].dot(&up[1]));
-            for (volume, x) in volumes.iter_mut().zip(&self.reference[0]) {
+            for (volume, x) in rows.next().unwrap_or_default().iter_mut().zip(&self.reference[0]) {
                 *volume *= constant + (x - 0.5) * (middle + (x - 0.5) * square);
             }
-        }
+        });
         self.revolve(cell);
     }
 
@@ -192,10 +205,11 @@ impl<'a> CellPoints<'a> {
     /// Leaves the columns of the Jacobian in `duals`.
     fn set_tangents(&mut self, cell: Cell, terms: &[Vec3; 8]) {
         let mut tangents = std::mem::take(&mut self.duals);
-        for Row { along, across, up } in Row::all(&self.reference, terms) {
+        tangents.clear();
+        Row::for_each(&self.reference, terms, |Row { along, across, up }| {
             let centred = self.reference[0].iter().map(|x| x - 0.5);
             tangents.extend(centred.map(|x| [along, across[0] + x * across[1], up[0] + x * up[1]]));
-        }
+        });
         let directions = &[Some(0), Some(1), Some(2)][..self.mesh.dimension()];
         self.add_curvature(cell, directions, |direction, point, axis, slope| {
             tangents[point][direction][axis] += slope * cell.size();
@@ -240,15 +254,19 @@ struct Row {
 }
 
 impl Row {
-    fn all(reference: &[Vec<f64>; 3], terms: &[Vec3; 8]) -> impl Iterator<Item = Self> {
-        reference[2].iter().flat_map(move |z| {
-            let plane = [1, 2, 3].map(|term| terms[term] + (z - 0.5) * terms[term + 4]);
-            reference[1].iter().map(move |y| Self {
-                along: plane[0] + (y - 0.5) * plane[2],
-                across: [plane[1], plane[2]],
-                up: [4, 5].map(|term| terms[term] + (y - 0.5) * terms[term + 2]),
-            })
-        })
+    #[inline]
+    fn for_each(reference: &[Vec<f64>; 3], terms: &[Vec3; 8], mut visit: impl FnMut(Self)) {
+        for z in reference[2].iter().map(|z| z - 0.5) {
+            let (along, twist) = (terms[1] + z * terms[5], terms[3] + z * terms[7]);
+            let across = [terms[2] + z * terms[6], twist];
+            for y in reference[1].iter().map(|y| y - 0.5) {
+                visit(Self {
+                    along: along + y * twist,
+                    across,
+                    up: [terms[4] + y * terms[6], terms[5] + y * terms[7]],
+                });
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::kind::Kind;
 use crate::Result;
 use crate::device::{Backend, Real, View, host_zeros};
 use crate::mesh::Face;
+use crate::space::Space;
 
 /// Cells in batches of `lanes`, in groups that each start a new batch.
 ///
@@ -67,7 +68,7 @@ pub(super) fn fill_lane<T>(
 }
 
 /// All cells of one kind.
-pub(crate) struct Batches<T: Real, B: Backend> {
+pub(crate) struct Batches<T: Real, B: Backend, I = View<u32, 3, B>> {
     /// The kernel that they need.
     pub kind: Kind,
     /// Whether they are faces with a surface term, rather than cells.
@@ -75,8 +76,8 @@ pub(crate) struct Batches<T: Real, B: Backend> {
     pub of_faces: bool,
     /// Where each group's cells are.
     pub lineup: Lineup,
-    /// The unknown of each node: `[batch][node][lane]`.
-    pub indices: View<u32, 3, B>,
+    /// The unknown of each node.
+    pub indices: I,
     /// `[batch][lane]`, and empty unless the kind hangs.
     pub masks: View<u32, 1, B>,
     /// `[batch][factor][lane]`. Spare lanes have a shape but contribute zero.
@@ -85,19 +86,73 @@ pub(crate) struct Batches<T: Real, B: Backend> {
 
 /// A cell, or with a side and label, one of its faces.
 #[derive(Clone, Copy)]
-enum Member {
+pub(crate) enum Member {
+    /// A leaf.
     Cell(u32),
+    /// A side of a leaf.
     Face(Face),
 }
 
 impl Member {
-    fn leaf(&self) -> usize {
+    /// The leaf that it is, or is a side of.
+    pub fn leaf(&self) -> usize {
         let (Self::Cell(leaf) | Self::Face(Face { cell: leaf, .. })) = self;
         *leaf as usize
     }
+
+    /// Sets `dofs` to the unknowns of the nodes that a kernel of `kind` sees.
+    pub fn dofs(&self, space: &Space, kind: Kind, dofs: &mut Vec<u32>) {
+        match self {
+            Self::Face(face) if kind.nodes() < space.cell_nodes() => {
+                space.side_dofs(self.leaf(), face.side.into(), dofs)
+            }
+            _ => {
+                dofs.clear();
+                dofs.extend(space.cell_dofs(self.leaf()));
+            }
+        }
+    }
 }
 
-impl<T: Real, B: Backend> Batches<T, B> {
+/// A way to store the unknowns of batches' nodes.
+pub(crate) trait Indices<B>: Sized {
+    /// Those of `members`, which are of `kind` and fill whole batches of `lanes`.
+    fn new(
+        backend: &B,
+        space: &Space,
+        kind: Kind,
+        lanes: usize,
+        members: &[(Member, bool)],
+    ) -> Result<Self>;
+}
+
+/// In full: `[batch][node][lane]`.
+impl<B: Backend> Indices<B> for View<u32, 3, B> {
+    fn new(
+        backend: &B,
+        space: &Space,
+        kind: Kind,
+        lanes: usize,
+        members: &[(Member, bool)],
+    ) -> Result<Self> {
+        let mut indices = host_zeros(members.len() * kind.nodes());
+        let batches = indices.par_chunks_mut(lanes * kind.nodes()).zip(members.par_chunks(lanes));
+        batches.for_each_init(Vec::new, |dofs, (indices, members)| {
+            for (lane, (member, _)) in members.iter().enumerate() {
+                member.dofs(space, kind, dofs);
+                fill_lane(indices, lanes, lane, dofs.iter().copied());
+            }
+        });
+        View::from_vec(
+            backend,
+            "cell indices",
+            [members.len() / lanes, kind.nodes(), lanes],
+            indices,
+        )
+    }
+}
+
+impl<T: Real, B: Backend, I: Indices<B>> Batches<T, B, I> {
     /// The batches of `integrand` times `scale`. Kinds of cells come before kinds of faces.
     pub fn all(
         backend: &B,
@@ -107,7 +162,9 @@ impl<T: Real, B: Backend> Batches<T, B> {
         lanes: impl Fn(Kind) -> usize,
     ) -> Result<Vec<Self>> {
         let forest = integrand.space.forest();
-        let cells = (0..forest.cell_count()).into_par_iter();
+        let cells = (0..forest.cell_count())
+            .into_par_iter()
+            .map(|turn| integrand.space.strands().leaf_at(turn));
         let cells =
             by_kind(cells.map(|leaf| (integrand.cell_kind(leaf), Member::Cell(leaf as u32))));
         let faces = forest.faces(|label| integrand.form.has_surface(label)).into_par_iter();
@@ -128,25 +185,16 @@ impl<T: Real, B: Backend> Batches<T, B> {
         members: &[(Member, bool)],
     ) -> Result<Self> {
         let (space, lanes) = (integrand.space, lineup.lanes);
-        let mut indices = host_zeros(members.len() * kind.nodes());
         let mut factors = host_zeros(members.len() * kind.factors());
-        let fill = |members: &[(Member, bool)], indices: &mut [u32], factors: &mut [T]| {
+        let fill = |members: &[(Member, bool)], factors: &mut [T]| {
             let (mut factory, mut own) = (integrand.factory(), vec![0.0; kind.factors()]);
-            let mut on_side = Vec::new();
+
             for (place, &(member, is_real)) in members.iter().enumerate() {
                 let (batch, lane) = (place / lanes, place % lanes);
-                let indices = &mut indices[batch * lanes * kind.nodes()..];
 
                 match member {
                     Member::Cell(leaf) => factory.cell(leaf as usize, kind, &mut own)?,
                     Member::Face(face) => factory.face(face, &mut own)?,
-                }
-                match member {
-                    Member::Face(face) if kind.nodes() < space.cell_nodes() => {
-                        space.side_dofs(member.leaf(), face.side.into(), &mut on_side);
-                        fill_lane(indices, lanes, lane, on_side.iter().copied());
-                    }
-                    _ => fill_lane(indices, lanes, lane, space.cell_dofs(member.leaf())),
                 }
                 let scale = if is_real { scale } else { 0.0 };
                 own[kind.diffusion_offset()..].iter_mut().for_each(|factor| *factor *= scale);
@@ -156,12 +204,8 @@ impl<T: Real, B: Backend> Batches<T, B> {
             Ok(())
         };
         let task = (16 * 1024 / kind.nodes()).next_multiple_of(lanes);
-        let outputs = (
-            indices.par_chunks_mut(task * kind.nodes()),
-            factors.par_chunks_mut(task * kind.factors()),
-        );
-        let tasks = members.par_chunks(task).zip(outputs);
-        let outcomes = tasks.map(|(members, (indices, factors))| fill(members, indices, factors));
+        let tasks = members.par_chunks(task).zip(factors.par_chunks_mut(task * kind.factors()));
+        let outcomes = tasks.map(|(members, factors)| fill(members, factors));
         outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
 
         let mask = |(member, _): &(Member, bool)| match *member {
@@ -176,12 +220,7 @@ impl<T: Real, B: Backend> Batches<T, B> {
             #[cfg(feature = "cuda")]
             of_faces: matches!(members[0].0, Member::Face(_)),
             lineup,
-            indices: View::from_vec(
-                backend,
-                "cell indices",
-                [batches, kind.nodes(), lanes],
-                indices,
-            )?,
+            indices: I::new(backend, space, kind, lanes, members)?,
             masks: View::from_vec(backend, "cell masks", [masks.len()], masks)?,
             factors: View::from_vec(
                 backend,

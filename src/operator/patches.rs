@@ -51,7 +51,9 @@ impl<B: Backend> Patches<B> {
             if is_split { &mut split } else { &mut whole }.push((leaf as u32, next as u32));
             next += if is_split { 1 << coarse.mesh().dimension() } else { 1 };
         }
-        let build = |(cells_per_axis, pairs): (usize, Vec<Pair>)| {
+        let build = |(cells_per_axis, mut pairs): (usize, Vec<Pair>)| {
+            // Lanes that follow the fine space's strands share cache lines.
+            pairs.par_sort_unstable_by_key(|pair| fine.strands().turn_of(pair.1 as usize));
             let (lineup, pairs) = Lineup::new(pairs, |pair| pair.0 as usize, grouping, lanes);
             Self::new(backend, coarse, fine, cells_per_axis, lineup, &pairs)
         };

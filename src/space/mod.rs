@@ -6,6 +6,7 @@ mod evaluator;
 mod functions;
 mod hanging;
 mod numbering;
+mod strands;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -19,6 +20,7 @@ pub(crate) use evaluator::Evaluator;
 pub(crate) use hanging::half_table;
 pub(crate) use hanging::{Constraints, Mask};
 use numbering::Numbering;
+pub(crate) use strands::Strands;
 
 use crate::basis::MAX_DEGREE;
 use crate::device::Backend;
@@ -51,17 +53,51 @@ pub struct Space {
     /// Whether each face label has a Dirichlet condition.
     fixed_labels: Vec<bool>,
     blocking: Blocking,
-    /// For each node of a cell: its slot, and its place in that slot's entity for each orientation.
-    nodes: Vec<(u8, [u16; 8])>,
+    nodes: Vec<NodePlace>,
     layout: Layout,
     numbering: Numbering,
     constraints: Constraints<f64>,
     colouring: OnceLock<Colouring>,
 }
 
+/// The unknowns of the entity in one slot of a cell.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Run {
+    /// The first of them.
+    pub first: u32,
+    /// From each to the next.
+    pub stride: u8,
+    /// How the cell lies against the entity.
+    pub orientation: u8,
+}
+
+/// Where one node of a cell finds its unknown.
+#[derive(Clone, Copy)]
+pub(crate) struct NodePlace {
+    slot: u8,
+    /// Its place in the slot's entity, for each orientation.
+    places: [u16; 8],
+}
+
+impl NodePlace {
+    /// The slot that holds the node.
+    #[inline]
+    pub fn slot(&self) -> usize {
+        self.slot.into()
+    }
+
+    /// The node's unknown in a cell with these `runs`.
+    #[inline]
+    pub fn dof(&self, runs: &[Run; 27]) -> u32 {
+        let Run { first, stride, orientation } = runs[self.slot()];
+        first + u32::from(stride) * u32::from(self.places[usize::from(orientation) % 8])
+    }
+}
+
 /// What the numbering is built on.
 struct Layout {
     block_cells: usize,
+    strands: Strands,
     /// Empty if no leaf hangs.
     masks: Vec<Mask>,
 }
@@ -72,6 +108,7 @@ impl Layout {
     }
 
     /// The entity whose unknowns each slot of `leaf` reads, and the leaf's orientation to it.
+    #[inline]
     fn sources<'a>(&self, forest: &'a Forest, leaf: usize) -> impl Fn(usize) -> (usize, u8) + 'a {
         let (trees, id) = (forest.trees(), forest.leaves()[leaf]);
         let borrowed = self.mask(leaf).borrowed_slots();
@@ -123,7 +160,8 @@ impl Space {
             }
             Blocking::SingleCells => 1,
         };
-        let layout = Layout { block_cells, masks: Mask::of_leaves(&forest) };
+        let strands = Strands::new(forest.cell_count(), block_cells);
+        let layout = Layout { block_cells, strands, masks: Mask::of_leaves(&forest) };
         let numbering = Numbering::new(&forest, &layout, degree, &forest.faces(&is_fixed))?;
         let nodes = node_places(dimension, degree);
         let constraints = Constraints::new(dimension, degree);
@@ -219,7 +257,7 @@ impl Space {
 
     /// The slot that holds `node` of a cell.
     pub(crate) fn slot_of(&self, node: usize) -> usize {
-        self.nodes[node].0.into()
+        self.nodes[node].slot.into()
     }
 
     /// The nodes of a cell that lie on side `2 * axis + end`, first remaining axis fastest.
@@ -231,17 +269,31 @@ impl Space {
 
     /// The unknown that each node of `leaf` reads, first axis fastest. [`Mask`] says what that means
     /// where nodes hang.
+    #[inline]
     pub(crate) fn cell_dofs(&self, leaf: usize) -> impl Iterator<Item = u32> + '_ {
+        let runs = self.runs(leaf);
+        self.nodes.iter().map(move |node| node.dof(&runs))
+    }
+
+    /// The unknowns that each slot of `leaf` reads.
+    pub(crate) fn runs(&self, leaf: usize) -> [Run; 27] {
         let source = self.layout.sources(&self.forest, leaf);
-        let mut entities = [(0, 0); 32];
-        for slot in 0..slots::count(self.mesh().dimension()) {
+        let mut runs = [Run::default(); 27];
+        for &slot in self.numbering.filled_slots() {
             let (entity, orientation) = source(slot);
-            entities[slot] = (self.numbering.first_dof(entity), orientation);
+            runs[slot] = self.numbering.run(entity, orientation);
         }
-        self.nodes.iter().map(move |(slot, places)| {
-            let (first, orientation) = entities[usize::from(*slot) % 32];
-            first + u32::from(places[usize::from(orientation) % 8])
-        })
+        runs
+    }
+
+    /// Where each node of a cell finds its unknown.
+    pub(crate) fn node_places(&self) -> &[NodePlace] {
+        &self.nodes
+    }
+
+    /// How each block is divided among SIMD lanes.
+    pub(crate) fn strands(&self) -> Strands {
+        self.layout.strands
     }
 
     /// Sets `dofs` to those of [`Self::cell_dofs`] that lie on `side`.
@@ -260,12 +312,12 @@ impl Space {
         let owned = self.numbering.owned_slots(leaf);
         self.cell_dofs(leaf)
             .enumerate()
-            .filter(move |&(node, _)| owned >> self.nodes[node].0 & 1 == 1)
+            .filter(move |&(node, _)| owned >> self.nodes[node].slot & 1 == 1)
     }
 
     /// The unknown at a vertex, given as an entity that the leaves use and that does not hang.
     pub(crate) fn vertex_dof(&self, entity: u32) -> u32 {
-        self.numbering.first_dof(entity as usize)
+        self.numbering.run(entity as usize, 0).first
     }
 }
 
@@ -275,7 +327,7 @@ fn cache_sized_block(cells: usize, dofs_per_cell: usize) -> usize {
     const MOST_DOFS: usize = 32 * 1024;
     const FEWEST_DOFS: usize = 2 * 1024;
     const FEWEST_CELLS: usize = 64;
-    const WANTED_BLOCKS: usize = 512;
+    const WANTED_BLOCKS: usize = 128;
     let dofs = (cells * dofs_per_cell / WANTED_BLOCKS).clamp(FEWEST_DOFS, MOST_DOFS);
     1 << (dofs / dofs_per_cell).max(FEWEST_CELLS).ilog2()
 }
@@ -291,14 +343,17 @@ pub(crate) fn node_index(degree: usize, node: usize) -> [usize; 3] {
     [node % n, node / n % n, node / n / n]
 }
 
-fn node_places(dimension: usize, degree: usize) -> Vec<(u8, [u16; 8])> {
+fn node_places(dimension: usize, degree: usize) -> Vec<NodePlace> {
     let n = degree + 1;
     let place = |node: usize| {
         let slot = slot_of_node(degree, node);
         let inner = node_index(degree, node).map(|i| i.saturating_sub(1));
         let in_entity =
             |orientation| slots::index_in_entity(slot, orientation as u8, degree - 1, inner);
-        (slot as u8, std::array::from_fn(|orientation| in_entity(orientation) as u16))
+        NodePlace {
+            slot: slot as u8,
+            places: std::array::from_fn(|orientation| in_entity(orientation) as u16),
+        }
     };
     (0..n.pow(dimension as u32)).map(place).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Layout;
+use super::{Layout, Run};
 use crate::device::exclusive_scan_in_place;
 use crate::mesh::{Face, Forest, slots};
 use crate::{Error, Result};
@@ -15,9 +15,17 @@ pub(super) const PRIVATE: u8 = 0;
 pub(super) const SHARED: u8 = 1;
 pub(super) const FIXED: u8 = 2;
 
+/// Private, and numbered in turn with its like in the block's other strands.
+const INTERLEAVED: u8 = 3;
+
 pub(super) struct Numbering {
-    /// The unknowns of an entity are consecutive, in its own frame.
+    /// The unknowns of an entity are evenly spaced, in its own frame.
     first_dofs: Vec<u32>,
+    /// Of each entity.
+    classes: Vec<u8>,
+    strand_count: u8,
+    /// The slots whose entities have unknowns.
+    filled: Vec<usize>,
     /// For each leaf, a bit for each slot whose entity it was the first to reach.
     owned_slots: Vec<u32>,
     /// The first unknown that each block owns, class after class, and then the total.
@@ -77,12 +85,9 @@ impl Numbering {
         let for_each_owned = |block: usize, act: &mut dyn FnMut(usize, usize, u32)| {
             for leaf in block * block_cells..forest.cell_count().min((block + 1) * block_cells) {
                 let entities = forest.trees().entities(forest.leaves()[leaf]);
-                let mut slots = owned_slots[leaf];
-                while slots != 0 {
-                    let slot = slots.trailing_zeros() as usize;
+                for slot in set_bits(owned_slots[leaf]) {
                     let entity = entities[slot] as usize;
                     act(entity, classes[entity].load(Relaxed).into(), sizes[slot]);
-                    slots &= slots - 1;
                 }
             }
         };
@@ -107,17 +112,46 @@ impl Numbering {
         let first_dofs = first_visits;
         (0..blocks).into_par_iter().for_each(|block| {
             let mut next = [0, 1, 2].map(|class| starts[class * blocks + block]);
+            for leaves in layout.strands.abreast(block) {
+                let entity = |leaf: usize, slot: usize| {
+                    forest.trees().entities(forest.leaves()[leaf])[slot] as usize
+                };
+                for slot in
+                    set_bits(leaves.clone().fold(u32::MAX, |all, leaf| all & owned_slots[leaf]))
+                {
+                    if leaves
+                        .clone()
+                        .all(|leaf| classes[entity(leaf, slot)].load(Relaxed) == PRIVATE)
+                    {
+                        for (leaf, first) in leaves.clone().zip(next[0]..) {
+                            first_dofs[entity(leaf, slot)].store(first, Relaxed);
+                            classes[entity(leaf, slot)].store(INTERLEAVED, Relaxed);
+                        }
+                        next[0] += sizes[slot] * layout.strands.count as u32;
+                    }
+                }
+            }
             for_each_owned(block, &mut |entity, class, size| {
-                first_dofs[entity].store(next[class], Relaxed);
-                next[class] += size;
+                if let Some(next) = next.get_mut(class) {
+                    first_dofs[entity].store(*next, Relaxed);
+                    *next += size;
+                }
             });
         });
         let first_dofs = first_dofs.into_iter().map(AtomicU32::into_inner).collect();
-        Ok(Self { first_dofs, owned_slots, starts, blocks })
+        let classes = classes.into_iter().map(AtomicU8::into_inner).collect();
+        let strand_count = layout.strands.count as u8;
+        Ok(Self { first_dofs, classes, strand_count, filled, owned_slots, starts, blocks })
     }
 
-    pub fn first_dof(&self, entity: usize) -> u32 {
-        self.first_dofs[entity]
+    #[inline]
+    pub fn run(&self, entity: usize, orientation: u8) -> Run {
+        let stride = if self.classes[entity] == INTERLEAVED { self.strand_count } else { 1 };
+        Run { first: self.first_dofs[entity], stride, orientation }
+    }
+
+    pub fn filled_slots(&self) -> &[usize] {
+        &self.filled
     }
 
     pub fn owned_slots(&self, leaf: usize) -> u32 {
@@ -129,4 +163,12 @@ impl Numbering {
         let start = |block: usize| self.starts[usize::from(class) * self.blocks + block] as usize;
         start(blocks.start)..start(blocks.end)
     }
+}
+
+fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::cell::{self, Kernel, Recipe};
 use super::diagonal::Diagonal;
 use super::lanes::{Lanes, prefetch};
-use super::schedule::{Finish, Shared, Sink, gather, sum_blocks};
+use super::rows::{BatchRows, Rows};
+use super::schedule::{Finish, Shared, Sink, sum_blocks};
 use super::step::Step;
 use crate::Result;
 use crate::device::{Cpu, Vector};
@@ -23,7 +24,7 @@ pub(super) struct CpuCells<V: Lanes> {
 
 /// The cells of one kind, with their kernel.
 pub(super) struct Part<V: Lanes> {
-    batches: Batches<V::Real, Cpu>,
+    batches: Batches<V::Real, Cpu, Rows>,
     pub recipe: Recipe<V>,
     kernel: Kernel<V>,
     pub step: Step<V>,
@@ -33,38 +34,28 @@ pub(super) struct Part<V: Lanes> {
 /// One batch of a [`Part`].
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a, T> {
-    indices: &'a [u32],
+    rows: BatchRows<'a>,
     /// Empty unless the kind hangs.
     pub masks: &'a [u32],
     pub factors: &'a [T],
 }
 
-impl<T> Batch<'_, T> {
-    /// Starts to fetch a later batch. Many factors would come in too long a burst, and are left to the
-    /// pointwise step.
-    #[inline(always)]
-    fn prefetch_later(&self) {
-        const LEAD_BYTES: usize = 2048;
-        const MOST_BYTES: usize = 4096;
-        let Self { indices, factors, .. } = *self;
-        prefetch(indices, indices.len().max(LEAD_BYTES / size_of::<u32>()), indices.len());
-        if size_of_val(factors) <= MOST_BYTES {
-            prefetch(factors, factors.len().max(2 * LEAD_BYTES / size_of::<T>()), factors.len());
-        }
-    }
-}
-
 impl<V: Lanes> Part<V> {
+    /// The batches of `block`. It starts to fetch the factors of later ones, unless they would come in
+    /// too long a burst and are better left to the pointwise step.
     #[inline(always)]
     fn batches(&self, block: usize) -> impl Iterator<Item = Batch<'_, V::Real>> {
+        const LEAD_BYTES: usize = 4096;
         let Batches { kind, lineup, indices, masks, factors, .. } = &self.batches;
-        let (indices, masks, factors) = (indices.as_slice(), masks.as_slice(), factors.as_slice());
-        let [nodes, flags, count] =
-            [kind.nodes(), kind.hanging.into(), kind.factors()].map(|n| n * V::COUNT);
-        lineup.batches(block).map(move |batch| Batch {
-            indices: &indices[batch * nodes..][..nodes],
-            masks: &masks[batch * flags..][..flags],
-            factors: &factors[batch * count..][..count],
+        let (batches, masks, factors) =
+            (lineup.batches(block), masks.as_slice(), factors.as_slice());
+        let [flags, count] = [kind.hanging.into(), kind.factors()].map(|n: usize| n * V::COUNT);
+        indices.of(batches.clone()).zip(batches).map(move |(rows, batch)| {
+            let factors = &factors[batch * count..][..count];
+            if size_of_val(factors) <= LEAD_BYTES {
+                prefetch(factors, LEAD_BYTES / size_of::<V::Real>(), count);
+            }
+            Batch { rows, masks: &masks[batch * flags..][..flags], factors }
         })
     }
 
@@ -106,7 +97,7 @@ impl<V: Lanes> CpuCells<V> {
         let all = super::by_block(job.space, |grouping| {
             Batches::all(&Cpu, job.integrand, job.scale, grouping, |_| V::COUNT)
         })?;
-        let part = |batches: Batches<_, _>| {
+        let part = |batches: Batches<_, _, _>| {
             let kind = batches.kind;
             let (kernel, step) = cell::select(kind);
             let constraints = Constraints::new(kind.dimension, kind.degree);
@@ -138,8 +129,8 @@ impl<V: Lanes> CpuCells<V> {
                         let (nodes, spare) = scratch.split_at_mut(part.recipe.kind.nodes());
                         for batch in part.batches(block) {
                             compute(index, batch, nodes, spare);
-                            // SAFETY: the indices are the space's, of cells of this block.
-                            unsafe { sink.scatter(batch.indices, nodes) };
+                            // SAFETY: the rows and nodes are this part's, and the batch is of this block.
+                            unsafe { batch.rows.scatter(nodes, sink) };
                         }
                     }
                 },
@@ -162,9 +153,9 @@ impl<V: Lanes> CpuCells<V> {
             finish,
             #[inline(always)]
             |part, batch, nodes, spare| {
-                // SAFETY: the indices are the space's, and `src` is as long as its vectors.
-                unsafe { gather(src, batch.indices, nodes) };
-                batch.prefetch_later();
+                // SAFETY: the rows and nodes are this part's, and `src` has the space's length.
+                unsafe { batch.rows.gather(src, nodes) };
+
                 self.parts[part].apply(batch, nodes, spare);
             },
         )

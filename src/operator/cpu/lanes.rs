@@ -42,6 +42,19 @@ pub(super) trait Lanes:
         self.splat(Real::from_f64(value))
     }
 
+    /// The entries of `vector` at the lanes' `indices`.
+    ///
+    /// # Safety
+    /// The indices lie in `vector`.
+    #[inline(always)]
+    unsafe fn gather(self, vector: &[Self::Real], indices: &[u32]) -> Self {
+        self.with_lanes(
+            #[inline(always)]
+            // SAFETY: as the caller vouches.
+            |lane| unsafe { *vector.get_unchecked(indices[lane] as usize) },
+        )
+    }
+
     /// `self - a * b`.
     #[inline(always)]
     fn less_product(self, a: Self, b: Self) -> Self {

@@ -6,6 +6,7 @@ mod diagonal;
 mod lanes;
 mod multilinear;
 mod patch_loop;
+mod rows;
 mod schedule;
 mod step;
 mod sweep;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::cell_loop::{distribute, resolve};
 use super::lanes::Lanes;
-use super::schedule::{Shared, Sink, gather, sum_blocks};
+use super::schedule::{Shared, Sink, sum_blocks};
 use super::sweep::Tall;
 use crate::Result;
 use crate::basis::with_node_count;
@@ -88,8 +88,10 @@ impl<V: Lanes> CpuPatches<V> {
         for batch in self.batches(block) {
             let (mut from, mut to) = scratch.split_at_mut(scratch.len() / 2);
             let mut len = self.coarse.cell_nodes();
-            // SAFETY: the indices are the coarse space's, and `prolong` checked the vector's length.
-            unsafe { gather(coarse, batch.coarse, from) };
+            for (indices, value) in batch.coarse.chunks_exact(V::COUNT).zip(&mut *from) {
+                // SAFETY: the indices are the coarse space's, and `prolong` checked the vector's length.
+                *value = unsafe { value.gather(coarse, indices) };
+            }
             resolve(&self.constraints, batch.masks, from);
             for _ in 0..self.coarse.mesh().dimension() {
                 with_node_count!(n, N => batch.table.expand::<V, N>(&from[..len], to));
@@ -133,7 +135,7 @@ impl<V: Lanes> CpuPatches<V> {
             }
             distribute(&self.constraints, batch.masks, from);
             // SAFETY: the indices are the coarse space's, of cells of this block.
-            unsafe { coarse.scatter(batch.coarse, from) };
+            unsafe { coarse.add_scattered(batch.coarse.chunks_exact(V::COUNT).zip(&*from)) };
         }
     }
 }

@@ -44,17 +44,44 @@ pub(super) enum Sink<'a, T: Real> {
 }
 
 impl<T: Real> Sink<'_, T> {
-    /// Adds a batch's `values` at its `indices`, which are laid out as `[node][lane]`.
+    /// Adds the lanes of each row to the consecutive unknowns that start at its index.
     ///
     /// # Safety
-    /// The indices are those of cells of the block that this sink was given for.
+    /// The unknowns are those of cells of the block that this sink was given for.
     #[inline(always)]
-    pub unsafe fn scatter<V: Lanes<Real = T>>(&mut self, indices: &[u32], values: &[V]) {
-        let rows = indices.chunks_exact(V::COUNT).zip(values);
+    pub unsafe fn add_consecutive<'a, V: Lanes<Real = T>>(
+        &mut self,
+        rows: impl Iterator<Item = (u32, &'a V)>,
+    ) {
+        match self {
+            &mut Self::Direct(vector) => {
+                for (first, &values) in rows {
+                    // SAFETY: the run is in the vector, and no block of this colour shares it.
+                    let run = unsafe { vector.slice(first as usize..first as usize + V::COUNT) };
+                    run.copy_from_slice((values.load(run, 0) + values).lanes());
+                }
+            }
+            Self::Guarded(access) => {
+                let updates =
+                    rows.flat_map(|(first, values)| (first as usize..).zip(values.lanes()));
+                updates.for_each(|(index, &value)| access.update(index, value));
+            }
+        }
+    }
+
+    /// Adds the lanes of each row to the unknowns that it lists.
+    ///
+    /// # Safety
+    /// As for [`Self::add_consecutive`].
+    #[inline(always)]
+    pub unsafe fn add_scattered<'a, V: Lanes<Real = T>>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a [u32], &'a V)>,
+    ) {
         match self {
             &mut Self::Direct(Shared(vector, _)) => {
                 for (indices, values) in rows {
-                    for (&index, &value) in indices.iter().zip(values.lanes()) {
+                    for (&index, &value) in indices[..V::COUNT].iter().zip(values.lanes()) {
                         // SAFETY: the index is in the vector, and no block of this colour shares it.
                         unsafe { *vector.add(index as usize) += value };
                     }
@@ -65,21 +92,6 @@ impl<T: Real> Sink<'_, T> {
                 updates.for_each(|(&index, &value)| access.update(index as usize, value));
             }
         }
-    }
-}
-
-/// Reads a batch's `values` from its `indices`, which are laid out as `[node][lane]`.
-///
-/// # Safety
-/// The indices lie in `vector`.
-#[inline(always)]
-pub(super) unsafe fn gather<V: Lanes>(vector: &[V::Real], indices: &[u32], values: &mut [V]) {
-    for (indices, value) in indices.chunks_exact(V::COUNT).zip(values) {
-        // SAFETY: as the caller vouches.
-        *value = value.with_lanes(
-            #[inline(always)]
-            |lane| unsafe { *vector.get_unchecked(indices[lane] as usize) },
-        );
     }
 }
 
