@@ -2,20 +2,15 @@
 KERNEL apply(Span span, const unsigned* __restrict__ all_indices, const unsigned* __restrict__ masks,
              const T* __restrict__ all_factors, Target target, const T* __restrict__ src,
              Relaxation relaxation) {
-    const Cell cell(span);
-    const Indices<N> indices(cell, all_indices);
-    const Factors factors(cell, all_factors);
+    const Factors factors = {span, all_factors};
+    Indices<N> indices = {span, all_indices};
     Workspace space;
 
     factors.prefetch();
     Nodes nodes = gather(src, indices);
-    apply_constrained(factors, cell.mask(masks), nodes, space);
-#if RELOAD
-    Cell again = cell;
-    asm volatile("" : "+r"(again.place));
-#define indices Indices<N>(again, all_indices)
-#endif
-    if (relaxation.rhs && cell.is_real) {
+    apply_constrained(factors, {span, masks}, nodes, space);
+    if constexpr (REREADS_INDICES) indices = indices.afresh();
+    if (relaxation.rhs && span.is_working()) {
         for_lines<LAST, N>([&](Track<LAST> track) {
             const auto unknowns = indices[track];
             UNROLLED(i, N) {
@@ -26,5 +21,5 @@ KERNEL apply(Span span, const unsigned* __restrict__ all_indices, const unsigned
             }
         });
     }
-    scatter(cell, indices, nodes, target, relaxation.free_end);
+    scatter(indices, nodes, target, relaxation.free_end);
 }

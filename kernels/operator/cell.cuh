@@ -43,7 +43,7 @@ template <int AXIS> INLINE void extend(Factors factors, Lattice massed, Lattice 
         for_lines<AXIS>([&](Track<AXIS> track) {
             const Line<N> mass = massed.read<N>(track), stiff = STIFFNESS_MATRIX * mass;
             if constexpr (AXIS > 0) massed.write(track, MASS_MATRIX * mass);
-            applied.write(track, MASS_MATRIX * applied.read<N>(track) + factors[AXIS] * stiff);
+            applied.write(track, MASS_MATRIX * applied.read<N>(track) + factors(track, AXIS) * stiff);
         });
         sync_team();
     }
@@ -53,8 +53,8 @@ INLINE void apply_cell(Factors factors, Nodes& nodes, Workspace& space) {
     const Lattice massed = space[0], applied = space[1];
     for_lines<LAST>([&](Track<LAST> track) {
         const Line<N> mass = MASS_MATRIX * nodes[track];
-        nodes[track] = factors[LAST] * (STIFFNESS_MATRIX * nodes[track]);
-        if constexpr (HAS_MASS) nodes[track] = nodes[track] + factors[MASS_OFFSET] * mass;
+        nodes[track] = factors(track, LAST) * (STIFFNESS_MATRIX * nodes[track]);
+        if constexpr (HAS_MASS) nodes[track] = nodes[track] + factors(track, MASS_OFFSET) * mass;
         massed.write(track, mass);
         applied.write(track, nodes[track]);
     });
@@ -134,8 +134,8 @@ INLINE void apply_cell(Factors factors, Nodes& nodes, Workspace& space) {
 #endif
 
 // Takes a cell's gathered unknowns to what it scatters.
-INLINE void apply_constrained(Factors factors, Mask mask, Nodes& nodes, Workspace& space) {
-    constrain<RESOLVE>(mask, nodes, space[0]);
+INLINE void apply_constrained(Factors factors, Masks masks, Nodes& nodes, Workspace& space) {
+    constrain<RESOLVE>(masks, nodes, space[0]);
     apply_cell(factors, nodes, space);
-    constrain<DISTRIBUTE>(mask, nodes, space[0]);
+    constrain<DISTRIBUTE>(masks, nodes, space[0]);
 }

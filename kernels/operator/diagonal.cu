@@ -4,13 +4,13 @@
 
 // A hanging node's unknown reaches a whole face or edge, which no tensor product describes. So each
 // entry comes from applying the cell to one unknown alone.
-INLINE Nodes cell_diagonal(Factors factors, Mask mask, Workspace& space) {
+INLINE Nodes cell_diagonal(Factors factors, Masks masks, Workspace& space) {
     Nodes diagonal = {};
 #pragma unroll 1
     for (int node = 0; node < power(N, DIMENSION); node++) {
         Nodes unit;
         for_lines<LAST, N>([&](Track<LAST> track) { UNROLLED(i, N) unit[track][i] = track.number(i, N) == node; });
-        apply_constrained(factors, mask, unit, space);
+        apply_constrained(factors, masks, unit, space);
         for_lines<LAST, N>([&](Track<LAST> track) {
             UNROLLED(i, N) if (track.number(i, N) == node) diagonal[track][i] = unit[track][i];
         });
@@ -31,7 +31,7 @@ struct Squares {
 
 // The step is a matrix on components 0, the value, and 1 to DIMENSION, the slopes. Stepping a unit
 // component gives a column of it, and each entry is summed against the shape functions that it pairs.
-INLINE Nodes cell_diagonal(Factors factors, Mask, Workspace& space) {
+INLINE Nodes cell_diagonal(Factors factors, Masks, Workspace& space) {
     constexpr int FIRST = HAS_VALUE ? 0 : 1, COUNT = (HAS_GRADIENT ? DIMENSION + 1 : 1) - FIRST;
     const Lattice entries = space[0];
     Nodes diagonal = {};
@@ -64,8 +64,7 @@ INLINE Nodes cell_diagonal(Factors factors, Mask, Workspace& space) {
 // Adds the diagonals of the cells in `span` to the target.
 KERNEL diagonal(Span span, const unsigned* __restrict__ indices, const unsigned* __restrict__ masks,
                 const T* __restrict__ factors, Target target) {
-    const Cell cell(span);
     Workspace space;
-    Nodes nodes = cell_diagonal({cell, factors}, cell.mask(masks), space);
-    scatter(cell, {cell, indices}, nodes, target);
+    Nodes nodes = cell_diagonal({span, factors}, {span, masks}, space);
+    scatter({span, indices}, nodes, target);
 }

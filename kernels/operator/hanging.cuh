@@ -21,6 +21,13 @@ struct Mask {
     }
 };
 
+struct Masks {
+    Span span;
+    const unsigned* all;
+
+    INLINE Mask operator[](int cell) const { return {all[span.place(cell)]}; }
+};
+
 // From the gathered unknowns to the cell's own nodal values, or the transpose of that.
 enum Direction { RESOLVE, DISTRIBUTE };
 
@@ -38,23 +45,24 @@ template <Direction DIRECTION> INLINE Line<N> to_half(bool is_upper, const Line<
     return turned(half);
 }
 
-template <Direction DIRECTION, int AXIS> INLINE void constrain_along(Mask mask, Lattice lattice) {
+template <Direction DIRECTION, int AXIS> INLINE void constrain_along(Masks masks, Lattice lattice) {
     for_lines<AXIS, N>([&](Track<AXIS> track) {
+        const Mask mask = masks[track.cell];
         if (!mask.hangs(track)) return;
         lattice.write(track, to_half<DIRECTION>(mask.is_upper(AXIS), lattice.read<N>(track)));
     });
     if constexpr (AXIS < LAST) {
         sync_team();
-        constrain_along<DIRECTION, AXIS + 1>(mask, lattice);
+        constrain_along<DIRECTION, AXIS + 1>(masks, lattice);
     }
 }
 
 // The axes commute, so both directions take them in the same order. `lattice` is scratch.
-template <Direction DIRECTION> INLINE void constrain(Mask mask, Nodes& nodes, Lattice lattice) {
+template <Direction DIRECTION> INLINE void constrain(Masks masks, Nodes& nodes, Lattice lattice) {
     if constexpr (HANGING) {
         for_lines<LAST, N>([&](Track<LAST> track) { lattice.write(track, nodes[track]); });
         sync_team();
-        constrain_along<DIRECTION, 0>(mask, lattice);
+        constrain_along<DIRECTION, 0>(masks, lattice);
         for_lines<LAST, N>([&](Track<LAST> track) { nodes[track] = lattice.read<N>(track); });
     }
 }

@@ -61,7 +61,7 @@ template <int AXIS> struct Tangents {
         constexpr int H = 1 << AXIS, A = AXIS == 0 ? 2 : 1, B = 7 - H - A;
         const auto monomial = [&](int axes) {
             Vector term;
-            UNROLLED(k, DIMENSION) term[k] = factors[(axes - 1) * DIMENSION + k];
+            UNROLLED(k, DIMENSION) term[k] = factors(track, (axes - 1) * DIMENSION + k);
             return term;
         };
         const auto in_plane = [&](int axes) {

@@ -47,7 +47,7 @@ struct Orthogonal : Term<LAST> {
     using Term::Term;
     INLINE Jet operator()(int i, Jet u) const {
         const T weight = weight_of(track) * WEIGHTS[i];
-        UNROLLED(k, DIMENSION) u.slopes[k] *= weight * factors[DIFFUSION_OFFSET + k];
+        UNROLLED(k, DIMENSION) u.slopes[k] *= weight * factors(track, DIFFUSION_OFFSET + k);
         return {0, u.slopes};
     }
 };
@@ -55,7 +55,7 @@ struct Orthogonal : Term<LAST> {
 struct Affine : Term<LAST> {
     using Term::Term;
     INLINE Jet operator()(int i, const Jet& u) const {
-        const auto entry = [&](int k) { return factors[DIFFUSION_OFFSET + k]; };
+        const auto entry = [&](int k) { return factors(track, DIFFUSION_OFFSET + k); };
         return {0, weight_of(track) * WEIGHTS[i] * symmetric_times(entry, u.slopes)};
     }
 };
@@ -65,7 +65,7 @@ struct Multilinear {
     Metric metric;
 
     INLINE Multilinear(Factors factors, Track<LAST> track)
-        : metric({factors, track}, weight_of(track) * factors[DIFFUSION_OFFSET]) {}
+        : metric({factors, track}, weight_of(track) * factors(track, DIFFUSION_OFFSET)) {}
     INLINE Jet operator()(int i, const Jet& u) const { return {0, metric.times(i, u.slopes)}; }
 };
 #endif
@@ -103,7 +103,7 @@ template <int AXIS> struct Absent : Term<AXIS> {
 template <int AXIS> struct Affine {
     T scale;
 
-    INLINE Affine(Factors factors, Track<AXIS> track) : scale(weight_of(track) * factors[MASS_OFFSET]) {}
+    INLINE Affine(Factors factors, Track<AXIS> track) : scale(weight_of(track) * factors(track, MASS_OFFSET)) {}
     INLINE T operator()(int i) const { return scale * WEIGHTS[i]; }
 };
 
@@ -112,7 +112,7 @@ template <int AXIS> struct Multilinear {
     Determinant<AXIS> determinant;
 
     INLINE Multilinear(Factors factors, Track<AXIS> track)
-        : determinant({factors, track}, weight_of(track) * factors[MASS_OFFSET]) {}
+        : determinant({factors, track}, weight_of(track) * factors(track, MASS_OFFSET)) {}
     INLINE T operator()(int i) const { return determinant.at(i) * WEIGHTS[i]; }
 };
 #endif

@@ -3,7 +3,7 @@
 // A cell is a lattice of at most SIDE points along each of DIMENSION axes, worked on one axis at a
 // time. Its TEAM is either a thread for each line along that axis, with the lattice in shared memory,
 // or one thread that takes all lines in turn, with the lattice in registers. The kernels are written
-// once for both. The host defines these names, and the strides that avoid bank conflicts.
+// once for both. The host defines these names, and the layout that avoids bank conflicts.
 
 constexpr int LAST = DIMENSION - 1;
 constexpr bool ALONE = TEAM == 1;
@@ -14,18 +14,15 @@ __device__ constexpr int power(int base, int exponent) {
     return exponent == 0 ? 1 : base * power(base, exponent - 1);
 }
 
-INLINE int rank_in_team() { return threadIdx.x % TEAM; }
-INLINE int team_in_block() { return threadIdx.x / TEAM; }
-
-// Makes what the team has written visible to all of it.
+// Makes what has been written to a cell visible to all threads that work on it.
 INLINE void sync_team() {
-    if constexpr (32 % TEAM != 0) __syncthreads();
+    if constexpr (!WITHIN_WARPS) __syncthreads();
     else if constexpr (!ALONE) __syncwarp();
 }
 
-// The line along AXIS that crosses the other axes, in order, at `a` and `b`.
+// The line along AXIS of one of the block's cells that crosses the other axes at `a` and `b`.
 template <int AXIS> struct Track {
-    int a, b;
+    int cell, a, b;
 
     // Where its point `i` is along `axis`.
     INLINE int coordinate(int axis, int i = 0) const {
@@ -38,27 +35,57 @@ template <int AXIS> struct Track {
     }
 };
 
+// This thread's line along AXIS. Threads are dealt out differently for each axis, and may change
+// cells, so that neighbouring ones reach different banks.
+template <int AXIS> INLINE Track<AXIS> own_track() {
+    constexpr unsigned PERIODS[][3] = THREAD_PERIODS;
+    constexpr unsigned A = PERIODS[AXIS][0], B = PERIODS[AXIS][1], CELL = PERIODS[AXIS][2];
+    const unsigned thread = threadIdx.x;
+    __builtin_assume(thread < TEAM * CELLS);
+    if constexpr (ALONE) return {int(thread)};
+    return {int(thread / CELL % CELLS), int(thread / A % SIDE), DIMENSION < 3 ? 0 : int(thread / B % SIDE)};
+}
+
 // Calls `visit` on this thread's share of the lines along AXIS, in a lattice that has BELOW points
 // along the earlier axes and ABOVE along the later ones.
 template <int AXIS, int BELOW = SIDE, int ABOVE = BELOW, class Visit>
 INLINE void for_lines(Visit visit) {
     constexpr int A = DIMENSION < 2 ? 1 : AXIS == 0 ? ABOVE : BELOW;
     constexpr int B = DIMENSION < 3 ? 1 : AXIS == 2 ? BELOW : ABOVE;
+    const Track<AXIS> own = own_track<AXIS>();
     if constexpr (ALONE) {
-        UNROLLED(b, B) UNROLLED(a, A) visit(Track<AXIS>{a, b});
-    } else {
-        const int a = rank_in_team() % SIDE, b = DIMENSION < 3 ? 0 : rank_in_team() / SIDE;
-        if ((A == SIDE || a < A) && (B == SIDE || b < B)) visit(Track<AXIS>{a, b});
+        UNROLLED(b, B) UNROLLED(a, A) visit(Track<AXIS>{own.cell, a, b});
+    } else if (own.a < A && own.b < B) {
+        visit(own);
     }
 }
 
-// Values at the points of a cell, which the whole team can reach.
+// The places of the cells that one launch works on. Threads past the end repeat the last cell, so as
+// to meet every barrier.
+struct Span {
+    unsigned first, end;
+
+    INLINE unsigned wanted(int cell) const { return first + blockIdx.x * CELLS + cell; }
+    INLINE unsigned place(int cell) const { return min(wanted(cell), end - 1); }
+
+    // Whether this thread's line along the last axis belongs to a cell of its own.
+    INLINE bool is_working() const { return wanted(own_track<LAST>().cell) < end; }
+
+    // The first entry of one of the block's cells in an array laid out as [batch][count][LANES].
+    template <class Entry> INLINE const Entry* entries(int cell, const Entry* all, int count) const {
+        return all + size_t(place(cell) / LANES) * (count * LANES) + place(cell) % LANES;
+    }
+};
+
+// Values at the points of the block's cells.
 struct Lattice {
     T* start;
 
     template <int AXIS> INLINE T& at(Track<AXIS> track, int i) const {
-        const int x = track.coordinate(0, i), y = track.coordinate(1, i), z = track.coordinate(2, i);
-        return start[(SWIZZLED ? x ^ y : x) + ROW_STRIDE * y + PLANE_STRIDE * z];
+        if constexpr (ALONE) return start[track.number(i, SIDE)];
+        const int x = track.coordinate(0, i), y = track.coordinate(1, i);
+        const int in_layer = (SWIZZLED ? x ^ y : x) + (DIMENSION == 3 ? SIDE * y : 0);
+        return start[in_layer + TEAM * track.cell + LAYER_STRIDE * track.coordinate(LAST, i)];
     }
 
     template <int LEN, int AXIS> INLINE Line<LEN> read(Track<AXIS> track) const {
@@ -72,14 +99,14 @@ struct Lattice {
     }
 };
 
-// The LATTICES lattices of this thread's cell.
+// The LATTICES lattices that a kernel works in.
 struct Workspace {
-    T own[ALONE ? LATTICES * CELL_STRIDE : 1];
+    static constexpr int SIZE = ALONE ? power(SIDE, DIMENSION) : SIDE * LAYER_STRIDE;
+    T own[ALONE ? LATTICES * SIZE : 1];
 
     INLINE Lattice operator[](int index) {
-        if constexpr (ALONE) return {own + index * CELL_STRIDE};
-        __shared__ T shared[ALONE ? 1 : LATTICES * CELLS * CELL_STRIDE];
-        return {shared + (index * CELLS + team_in_block()) * CELL_STRIDE};
+        __shared__ T shared[ALONE ? 1 : LATTICES * SIZE];
+        return {(ALONE ? own : shared) + index * SIZE};
     }
 };
 

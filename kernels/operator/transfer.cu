@@ -6,18 +6,17 @@ constexpr unsigned NOT_OWNED = ~0u;
 // Adds the function `coarse` to the unknowns of `fine` that the patches in `span` own.
 KERNEL prolong(Span span, const unsigned* __restrict__ coarse_indices, const unsigned* __restrict__ masks,
                const unsigned* __restrict__ fine_indices, const T* __restrict__ coarse, T* fine) {
-    const Cell cell(span);
     Workspace space;
     const Lattice patch = space[0];
 
-    Nodes nodes = gather(coarse, {cell, coarse_indices});
-    constrain<RESOLVE>(cell.mask(masks), nodes, patch);
+    Nodes nodes = gather(coarse, {span, coarse_indices});
+    constrain<RESOLVE>({span, masks}, nodes, patch);
     spread(EMBEDDING, nodes, patch);
     for_lines<0>([&](Track<0> track) { patch.write(track, EMBEDDING * patch.read<N>(track)); });
     sync_team();
-    if (!cell.is_real) return;
+    if (!span.is_working()) return;
     for_lines<LAST>([&](Track<LAST> track) {
-        const auto unknowns = Indices<SIDE>(cell, fine_indices)[track];
+        const auto unknowns = Indices<SIDE>{span, fine_indices}[track];
         // No other thread adds here, but an atomic addition does not wait for the old value.
         UNROLLED(i, SIDE) if (unknowns[i] != NOT_OWNED) atomicAdd(fine + unknowns[i], patch.at(track, i));
     });
@@ -26,12 +25,11 @@ KERNEL prolong(Span span, const unsigned* __restrict__ coarse_indices, const uns
 // Adds the transpose of that, applied to `fine`, to the target.
 KERNEL restrict_to(Span span, const unsigned* __restrict__ coarse_indices, const unsigned* __restrict__ masks,
                    const unsigned* __restrict__ fine_indices, const T* __restrict__ fine, Target target) {
-    const Cell cell(span);
     Workspace space;
     const Lattice patch = space[0];
 
     for_lines<LAST>([&](Track<LAST> track) {
-        const auto unknowns = Indices<SIDE>(cell, fine_indices)[track];
+        const auto unknowns = Indices<SIDE>{span, fine_indices}[track];
         Line<SIDE> line;
         UNROLLED(i, SIDE) line[i] = unknowns[i] == NOT_OWNED ? 0 : fine[unknowns[i]];
         patch.write(track, line);
@@ -40,6 +38,6 @@ KERNEL restrict_to(Span span, const unsigned* __restrict__ coarse_indices, const
     for_lines<0>([&](Track<0> track) { patch.write(track, EMBEDDING_TRANSPOSED * patch.read<SIDE>(track)); });
     Nodes nodes;
     collect(EMBEDDING_TRANSPOSED, EMBEDDING_TRANSPOSED, patch, nodes);
-    constrain<DISTRIBUTE>(cell.mask(masks), nodes, patch);
-    scatter(cell, {cell, coarse_indices}, nodes, target);
+    constrain<DISTRIBUTE>({span, masks}, nodes, patch);
+    scatter({span, coarse_indices}, nodes, target);
 }

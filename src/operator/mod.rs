@@ -14,8 +14,7 @@ mod relaxation;
 mod step;
 mod sub_cells;
 mod tables;
-// Make this `cfg(test)` once `Cuda` is an `Executor`.
-#[cfg(all(test, not(feature = "cuda")))]
+#[cfg(test)]
 pub(crate) mod tests;
 mod transfer;
 

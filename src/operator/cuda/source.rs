@@ -51,7 +51,7 @@ impl CellProgram {
             _ => (kind.points_per_axis(), dimension),
         };
         let workspace = Workspace { dimension, side, lattices, value_bytes };
-        let tuning = Tuning::of_cells(kind, side, value_bytes);
+        let tuning = Tuning::of_cells(kind, value_bytes);
         let teams = match task {
             Task::Apply => Teams::new(workspace, tuning),
             Task::Diagonal if kind.hanging => Teams::new(workspace, tuning.relaxed()),
@@ -76,17 +76,17 @@ impl CellProgram {
             ("FACTORS", kind.factors()),
             ("DIFFUSION_OFFSET", kind.diffusion_offset()),
             ("MASS_OFFSET", kind.mass_offset()),
-            ("PREFETCH", 1),
         ]);
         source.define_all([
             ("KRONECKER", kind.is_kronecker()),
             ("COLLOCATED", kind.quadrature == Quadrature::Lobatto),
             ("HAS_GRADIENT", kind.diffusion != Diffusion::Absent),
             ("HAS_MASS", has_mass),
+            ("REREADS_INDICES", kind.degree >= 6 || kind.diffusion == Diffusion::Stored),
             ("HAS_VALUE", has_mass || kind.diffusion == Diffusion::General),
         ]);
-        source.array("T POINTS[Q]", &tables.points);
-        source.array("T WEIGHTS[Q]", tables.weights);
+        source.array("__device__ const T POINTS[Q]", &tables.points);
+        source.array("__device__ const T WEIGHTS[Q]", tables.weights);
         source.table_and_transpose("VALUES", &tables.values, SYMMETRIC);
         source.table_and_transpose("DERIVATIVE", &tables.derivative, ANTISYMMETRIC);
         source.table("MASS_MATRIX", &tables.mass, SYMMETRIC);
@@ -155,11 +155,14 @@ impl Source {
     /// The start of a kernel in which `teams` gather and scatter cells of `degree`.
     fn of_teams<T: Real>(context: Context, teams: Teams, degree: usize, hanging: bool) -> Self {
         let mut source = Self::new::<T>();
+        // An instruction has room for a single-precision literal, but not for a double one.
+        source
+            .define("TABLE", if size_of::<T>() == 4 { "__device__ const" } else { "__constant__" });
         source.0 += files!("line.cuh");
         source.define_all(teams.constants(context.architecture));
         source.define("N", degree + 1);
         source.define_all([("HANGING", hanging), ("TAKES_TURNS", context.takes_turns)]);
-        source.array("T LOWER_HALF[N][N]", half_table(degree, 0).entries());
+        source.array("TABLE T LOWER_HALF[N][N]", half_table(degree, 0).entries());
         source
     }
 
@@ -173,11 +176,12 @@ impl Source {
 
     fn array(&mut self, declaration: &str, values: &[f64]) {
         let values: Vec<String> = values.iter().map(|value| format!("T({value:?})")).collect();
-        _ = writeln!(self.0, "__device__ const {declaration} = {{{}}};", values.join(", "));
+        _ = writeln!(self.0, "{declaration} = {{{}}};", values.join(", "));
     }
 
     fn table(&mut self, name: &str, table: &Table, parity: &str) {
-        let declaration = format!("Table<{}, {}, {parity}> {name}", table.rows(), table.columns());
+        let declaration =
+            format!("TABLE Table<{}, {}, {parity}> {name}", table.rows(), table.columns());
         self.array(&declaration, even_odd(table).entries());
     }
 

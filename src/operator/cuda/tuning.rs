@@ -1,5 +1,6 @@
 //! The launch settings of every kernel, as measured on an H100.
 
+use crate::basis::{MAX_DEGREE, Quadrature};
 use crate::operator::kind::{Diffusion, Kind};
 
 /// How a kernel is launched.
@@ -23,20 +24,41 @@ const fn lines(threads: usize, registers: usize) -> Tuning {
     Tuning { alone: false, threads, registers }
 }
 
+/// By degree, from 1 to 8.
+type Row = [Tuning; MAX_DEGREE];
+
+#[rustfmt::skip]
+mod solid {
+    use super::{Row, alone, lines};
+
+    pub const GAUSS: Row     = [alone(128, 168), lines(128, 80), lines(64, 96),  lines(128, 80), lines(144, 96), lines(256, 80), lines(64, 128), lines(64, 128)];
+    pub const OVER: Row      = [alone(128, 255), lines(64, 80),  lines(128, 80), lines(144, 80), lines(256, 80), lines(64, 128), lines(64, 96),  lines(128, 96)];
+    pub const LOBATTO: Row   = [alone(128, 168), lines(128, 80), lines(64, 96),  lines(128, 96), lines(144, 96), lines(128, 96), lines(64, 128), lines(64, 128)];
+    pub const STORED: Row    = [alone(128, 168), lines(128, 96), lines(64, 96),  lines(128, 96), lines(144, 96), lines(128, 96), lines(64, 96),  lines(64, 128)];
+    pub const MASS: Row      = [alone(128, 128), lines(64, 64),  lines(128, 64), lines(144, 64), lines(256, 64), lines(64, 64),  lines(256, 64), lines(256, 64)];
+    pub const KRONECKER: Row = [alone(128, 128), lines(128, 48), lines(64, 48),  lines(128, 48), lines(144, 64), lines(256, 64), lines(64, 64),  lines(256, 64)];
+    pub const SINGLE: Row    = [alone(128, 128), lines(128, 48), lines(64, 64),  lines(128, 48), lines(144, 48), lines(256, 64), lines(64, 80),  lines(256, 64)];
+}
+
 impl Tuning {
     /// For transfers.
     pub const PATCHES: Self = lines(128, 64);
 
-    /// For applying cells of `kind`, whose lattices have `side` points a side of `value_bytes` each.
-    pub fn of_cells(kind: Kind, side: usize, value_bytes: usize) -> Self {
-        let is_light =
-            kind.diffusion == Diffusion::Absent || kind.is_kronecker() || value_bytes == 4;
-        match kind.dimension {
-            1 => alone(128, 128),
-            2 if side <= 3 => alone(128, 128),
-            3 if kind.degree == 1 => alone(128, 255),
-            _ => lines(128, if is_light { 64 } else { 96 }),
-        }
+    /// For applying cells of `kind` to values of `value_bytes` each.
+    pub fn of_cells(kind: Kind, value_bytes: usize) -> Self {
+        let row = match (kind.dimension, kind.diffusion, kind.quadrature) {
+            (1, ..) => return alone(128, 128),
+            (2, ..) if kind.degree <= 2 => return alone(128, 128),
+            (2, ..) => return lines(128, 96),
+            _ if value_bytes == 4 => solid::SINGLE,
+            _ if kind.is_kronecker() => solid::KRONECKER,
+            (_, Diffusion::Absent, _) => solid::MASS,
+            (_, _, Quadrature::Over) => solid::OVER,
+            (_, Diffusion::Stored | Diffusion::General, _) => solid::STORED,
+            (_, _, Quadrature::Gauss) => solid::GAUSS,
+            (_, _, Quadrature::Lobatto) => solid::LOBATTO,
+        };
+        row[kind.degree - 1]
     }
 
     /// The same teams, for a kernel that runs too seldom to be worth tuning.
