@@ -23,7 +23,10 @@ pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
     let counts = entity_counts(mesh).into_iter().zip(0..=d);
     let dofs: f64 = counts.map(|(count, span)| count as f64 * inner_nodes.powi(span)).sum();
     let bytes = bytes_for(problem, settings, dofs, mesh.cell_count() as f64 * halvings.powi(d));
-    Footprint { dofs: dofs as usize, bytes: bytes as usize }
+    // Multigrid assembles the matrix of the mesh's own cells.
+    let assembles = settings.preconditioner == Preconditioner::Multigrid;
+    let per_root = if assembles { [100.0, 250.0, 650.0][mesh.dimension() - 1] } else { 0.0 };
+    Footprint { dofs: dofs as usize, bytes: (bytes + per_root * mesh.cell_count() as f64) as usize }
 }
 
 fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f64 {

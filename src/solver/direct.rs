@@ -20,6 +20,7 @@ pub(super) struct Direct<T, B: Backend> {
     method: Method<B>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a cycle has only one")]
 enum Method<B: Backend> {
     /// Substitution, on the host.
     Factor(Cholesky),
