@@ -92,11 +92,15 @@ impl Footprint {
         if self.bytes <= available {
             return Ok(());
         }
-        let at_least = if self.bytes == usize::MAX { "more than " } else { "" };
-        let [needed, available] = [self.bytes, available].map(|bytes| bytes as f64 / 1e9);
+        let gigabytes = |bytes: usize| format!("{:.1} GB", bytes as f64 / 1e9);
+        let needed = if self.bytes == usize::MAX {
+            "more than 1e10 GB".into()
+        } else {
+            gigabytes(self.bytes)
+        };
         Err(Error::TooLarge(format!(
-            "it needs {at_least}{needed:.1} GB of memory, and {available:.1} GB are available; \
-             lower the refinement or the degree"
+            "it needs {needed} of memory, and {} are available; lower the refinement or the degree",
+            gigabytes(available)
         )))
     }
 }

@@ -35,22 +35,24 @@ impl Equation<'_> {
         exact: &Field,
     ) -> Result<(ErrorNorms, Energies)> {
         let mesh = space.mesh();
-        let derivatives = [0, 1, 2].map(|axis| exact.formula().derivative(axis));
+        let with_gradient = exact.formula().with_gradient();
         let tangents = &mesh.axes().map(Vec3::from)[..mesh.dimension()];
+        // Across the mesh, a derivative need not even be finite.
+        let is_spanned = [0, 1, 2].map(|axis| tangents.iter().any(|tangent| tangent[axis] != 0.0));
         let of_run = |leaves: Range<usize>| {
             let mut integrator = Integrator::new(space, EXTRA_POINTS);
-            let (mut values, mut slopes) = (Vec::new(), [const { Vec::new() }; 3]);
+            let (mut values, mut slopes) = (Vec::new(), Vec::new());
             let (mut reactions, [mut l2, mut h1, mut error, mut whole]) = (Vec::new(), [0.0; 4]);
             for leaf in leaves {
                 let cell = integrator.visit(leaf, None, solution);
                 cell.differentiate();
                 cell.points.place(space.forest().cell(leaf));
-                self.sample(exact, &cell.points.positions, &mut values)?;
-                for (axis, slopes) in slopes.iter_mut().enumerate() {
-                    slopes.resize(values.len(), 0.0);
-                    if tangents.iter().any(|tangent| tangent[axis] != 0.0) {
-                        derivatives[axis].evaluate(&cell.points.positions, self.time, slopes);
-                    }
+                values.resize(cell.points.len(), 0.0);
+                slopes.resize(cell.points.len(), [0.0; 3]);
+                with_gradient.evaluate(&cell.points.positions, self.time, &mut values, &mut slopes);
+                if !values.iter().all(|value| value.is_finite()) {
+                    // The checked evaluation names the place.
+                    self.sample(exact, &cell.points.positions, &mut values)?;
                 }
                 let (label, positions) = (space.forest().label(leaf), &cell.points.positions);
                 let mut tensors = Vec::new().into_iter();
@@ -63,7 +65,12 @@ impl Equation<'_> {
                     )?;
                 }
                 for (point, volume) in cell.points.volumes.iter().enumerate() {
-                    let (value, slope) = (values[point], Vec3::from_fn(|a, _| slopes[a][point]));
+                    let (value, slope) = (
+                        values[point],
+                        Vec3::from_fn(
+                            |axis, _| if is_spanned[axis] { slopes[point][axis] } else { 0.0 },
+                        ),
+                    );
                     let gradient: Vec3 = tangents.iter().map(|t| t * t.dot(&slope)).sum();
                     let (gap, miss) =
                         (value - cell.values[point], gradient - cell.gradients[point]);

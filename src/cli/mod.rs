@@ -21,6 +21,9 @@ use serde_json::json;
 use arguments::{Action, Arguments};
 use console::Console;
 
+/// As much as a main thread has, since a worker takes its place.
+const STACK_BYTES: usize = 8 << 20;
+
 /// Does what the arguments ask.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -33,14 +36,15 @@ pub fn main() -> ExitCode {
 
 fn act(arguments: &Arguments, console: &Console) -> Result<()> {
     let threads = arguments.machine.threads.map_or(0, usize::from);
-    (rayon::ThreadPoolBuilder::new().num_threads(threads).build_global())
+    (rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global())
         .map_err(|error| Error::TooLarge(format!("cannot start its threads: {error}")))?;
-    match arguments.action {
+    // Inside the pool, a parallel loop starts without waking another thread and waiting for it.
+    rayon::scope(|_| match arguments.action {
         Action::Run => run::run(arguments, console),
         Action::Info => info::info(arguments, console),
         Action::Init => init::init(arguments, console),
         Action::Bench => bench::bench(arguments, console),
-    }
+    })
 }
 
 /// Tells the user of `error`, and returns its exit status.

@@ -72,7 +72,26 @@ pub(crate) fn available_memory() -> usize {
     // The group's own figure for free memory counts its page cache as used.
     let in_group =
         system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_group.unwrap_or(u64::MAX)) as usize
+    [in_group, address_space_left()].into_iter().flatten().fold(system.available_memory(), u64::min)
+        as usize
+}
+
+/// What `ulimit -v` still allows.
+#[cfg(target_os = "linux")]
+fn address_space_left() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the first call fills in `limit`, and the second only reads a setting.
+    let (status, page) = unsafe {
+        (libc::getrlimit(libc::RLIMIT_AS, &mut limit), libc::sysconf(libc::_SC_PAGESIZE))
+    };
+    let pages: u64 =
+        std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').next()?.parse().ok()?;
+    (status == 0).then(|| limit.rlim_cur.saturating_sub(pages * page as u64))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space_left() -> Option<u64> {
+    None
 }
 
 /// An address in host or device memory, which threads may pass around.

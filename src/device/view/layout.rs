@@ -144,6 +144,7 @@ impl Walk {
     }
 
     /// Whether both sides are one piece of memory in the same order.
+    #[cfg(feature = "cuda")]
     pub fn is_contiguous(&self) -> bool {
         self.rank <= 1 && self.target_strides[0] == 1 && self.source_strides[0] == 1
     }

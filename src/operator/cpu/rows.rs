@@ -127,12 +127,15 @@ impl BatchRows<'_> {
     /// `vector` is one of the rows' space, `nodes` are those of their kind, and `V` has their lanes.
     #[inline(always)]
     pub unsafe fn gather<V: Lanes>(self, vector: &[V::Real], nodes: &mut [V]) {
+        // Later batches read on from where this one stops.
+        const LEAD_BYTES: usize = 4096;
         let any = nodes[0];
         // SAFETY: the rows hold nodes of the kind and unknowns of the space.
         unsafe {
             for &[node, first] in self.consecutive {
                 let run = vector.get_unchecked(first as usize..first as usize + V::COUNT);
                 *nodes.get_unchecked_mut(node as usize) = any.load(run, 0);
+                prefetch(run, LEAD_BYTES / size_of::<V::Real>(), 1);
             }
             for row in self.scattered.chunks_exact(1 + V::COUNT) {
                 *nodes.get_unchecked_mut(row[0] as usize) = any.gather(vector, &row[1..]);
