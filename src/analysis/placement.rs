@@ -1,5 +1,7 @@
 //! Chooses the backend that a job runs on.
 
+use std::thread;
+
 use super::{Device, Footprint};
 use crate::Result;
 use crate::device::Cpu;
@@ -13,10 +15,33 @@ pub(super) trait Job {
     fn run<B: Executor>(self, backend: &B, warnings: Vec<String>) -> Result<Self::Output>;
 }
 
+impl Device {
+    /// Does `work` on this thread. If a card is sure to be wanted afterwards, it starts meanwhile,
+    /// which takes some tenths of a second.
+    pub fn start_during<R>(self, work: impl FnOnce() -> R) -> R {
+        self.start_for(None, work)
+    }
+
+    /// The same, for a job of a known `size` too.
+    pub(super) fn start_for<R>(self, size: Option<Footprint>, work: impl FnOnce() -> R) -> R {
+        thread::scope(|scope| {
+            if self.tries_card(size) {
+                // Whatever fails here fails again, and is reported, when the job is placed.
+                _ = thread::Builder::new().spawn_scoped(scope, card::open);
+            }
+            work()
+        })
+    }
+
+    fn tries_card(self, size: Option<Footprint>) -> bool {
+        self == Self::Cuda || self == Self::Auto && size.is_some_and(card::pays_for)
+    }
+}
+
 /// Runs `job`, which is of about this `size`, on `device`.
 pub(super) fn run_on<J: Job>(device: Device, size: Footprint, job: J) -> Result<J::Output> {
     let mut warnings = Vec::new();
-    if device == Device::Cuda || device == Device::Auto && card::pays_for(size) {
+    if device.tries_card(Some(size)) {
         match card::with_room_for(size) {
             Ok(card) => return job.run(&card, warnings),
             Err(error) if device == Device::Cuda => return Err(error),
@@ -40,9 +65,13 @@ mod card {
         size.dofs >= DOFS_PER_THREAD * rayon::current_num_threads()
     }
 
+    pub fn open() -> Result<Cuda> {
+        Cuda::new()
+    }
+
     /// The card holds what the CPU would, but for the forest.
     pub fn with_room_for(size: Footprint) -> Result<Cuda> {
-        let card = Cuda::new()?;
+        let card = open()?;
         let free = card.free_memory()?;
         if size.bytes > free {
             let [needed, free] = [size.bytes, free].map(|bytes| bytes as f64 / 1e9);
@@ -66,6 +95,10 @@ mod card {
     }
 
     pub fn with_room_for(_: Footprint) -> Result<Cpu> {
+        open()
+    }
+
+    pub fn open() -> Result<Cpu> {
         let cause = "this build has no CUDA support: build it with `--features cuda`";
         Err(Error::Device(cause.into()))
     }

@@ -25,7 +25,9 @@ pub(super) fn starting_forest(
     let check =
         |size: Footprint| if may_use_card { size.beside_card() } else { size }.check_fits_host();
     check(size)?;
-    let mut forest = Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)?;
+    let mut forest = settings.device.start_for(Some(size), || {
+        Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)
+    })?;
 
     let (uniform, uniform_cells) = (size, forest.cell_count() as f64);
     let size_with = |cells: f64| uniform.with_more_cells(problem, settings, cells - uniform_cells);

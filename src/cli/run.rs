@@ -17,7 +17,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
     let started = Instant::now();
     let mut progress = Progress::new(console);
     progress.stage("reading");
-    let mut problem = flags::problem(arguments)?;
+    let mut problem = arguments.settings().device.start_during(|| flags::problem(arguments))?;
     let read = started.elapsed();
     let files = Files::choose(arguments, &mut problem)?;
     progress.warn(&problem.warnings);

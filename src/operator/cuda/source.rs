@@ -123,7 +123,11 @@ impl PatchProgram {
     pub fn new<T: Real>(dimension: usize, embedding: Table, hanging: bool) -> Self {
         let (side, value_bytes) = (embedding.rows(), size_of::<T>());
         let workspace = Workspace { dimension, side, lattices: 1, value_bytes };
-        Self { embedding, hanging, teams: Teams::new(workspace, Tuning::PATCHES) }
+        Self {
+            embedding,
+            hanging,
+            teams: Teams::new(workspace, Tuning::of_patches(side, value_bytes)),
+        }
     }
 
     pub fn source<T: Real>(&self, context: Context) -> String {

@@ -41,8 +41,10 @@ mod solid {
 }
 
 impl Tuning {
-    /// For transfers.
-    pub const PATCHES: Self = lines(128, 64);
+    /// For transfers to patches of `side` nodes a side. A thread holds two lines of them.
+    pub fn of_patches(side: usize, value_bytes: usize) -> Self {
+        lines(128, if side * value_bytes > 72 { 128 } else { 64 })
+    }
 
     /// For applying cells of `kind` to values of `value_bytes` each.
     pub fn of_cells(kind: Kind, value_bytes: usize) -> Self {

@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Times fem-solve on a CUDA card, and prints the tables of docs/gpu.md as Markdown.
+
+The binary must be a release build with `--features cuda`, and the card otherwise idle.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+TASKS = ["laplace", "bp3", "bp5", "bp1"]
+
+# By degree, the refinement that gives the warped cube 10 to 60 million unknowns.
+REFINEMENTS = {1: 5, 2: 4, 3: 4, 4: 3, 5: 3, 6: 3, 7: 2, 8: 2}
+
+# The mesh, degree and refinement of each solve.
+SOLVES = [("box", 4, 4), ("warped", 4, 3), ("box", 4, 5), ("warped", 4, 4), ("swept", 4, 2), ("part", 4, 1)]
+
+
+def report(*command: object) -> dict[str, Any]:
+    """The JSON document that `command` prints, with the seconds from its start to its exit."""
+    start = time.perf_counter()
+    run = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True)
+    return {**json.loads(run.stdout), "wall": time.perf_counter() - start}
+
+
+def fem_solve(binary: Path, mesh: Path, degree: int, refine: int, *more: str) -> dict[str, Any]:
+    options = ["--degree", degree, "--refine", refine, "--device", "cuda", "--json", "--quiet"]
+    return report(binary, mesh, *more, *options)
+
+
+def libceed(driver: Path, task: str, degree: int) -> dict[str, Any]:
+    # About 17 million unknowns, or as many as libCEED's 32-bit indices allow.
+    cells = 232 if (task, degree) == ("bp3", 1) else round(256 / degree)
+    options = ["--task", task, "--degree", degree, "--cells", cells, "--seconds", 0.2]
+    return report(driver, "--resource", "/gpu/cuda/gen", *options)
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*names: object) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+def print_rates(task: str, program: str, reports: list[dict[str, Any]]) -> None:
+    print_row(task, program, *(f"{each['apply_dofs_per_s'] / 1e9:.1f}" for each in reports))
+
+
+def time_operators(binary: Path, meshes: Path, driver: Path | None) -> None:
+    print_header("GDoF/s", "Degree", *REFINEMENTS)
+    for task in TASKS:
+        mesh, action = meshes / "warped.msh", ["bench", "--task", task]
+        print_rates(task, "fem-solve", [fem_solve(binary, mesh, *size, *action) for size in REFINEMENTS.items()])
+        if driver:
+            print_rates("", "libCEED", [libceed(driver, task, degree) for degree in REFINEMENTS])
+
+
+def time_solves(binary: Path, meshes: Path) -> None:
+    print_header("Mesh, degree, refine", "Unknowns", "Iterations", "Solve, MDoF/s", "Whole run, s")
+    for name, degree, refine in SOLVES:
+        # The first run fills the kernel cache.
+        for _ in range(2):
+            run = fem_solve(binary, meshes / f"{name}.msh", degree, refine, "--tolerance", "1e-9", "--no-output")
+        millions = run["dofs"] / 1e6
+        rate = millions / run["seconds"]["solve"]
+        print_row(f"{name} {degree}, {refine}", f"{millions:.0f}M", run["iterations"], f"{rate:.0f}", f"{run['wall']:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("meshes", type=Path, help="the folder of box.msh, warped.msh, swept.msh and part.msh")
+    parser.add_argument("--libceed", type=Path, metavar="DRIVER", help="a program that times libCEED, as docs/gpu.md says")
+    parser.add_argument("--only", choices=["operators", "solves"])
+    arguments = parser.parse_args()
+    binary = arguments.binary.resolve()
+    if arguments.only != "solves":
+        time_operators(binary, arguments.meshes, arguments.libceed)
+    if arguments.only != "operators":
+        time_solves(binary, arguments.meshes)
+
+
+if __name__ == "__main__":
+    main()
