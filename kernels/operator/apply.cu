@@ -14,10 +14,7 @@ KERNEL apply(Span span, const unsigned* __restrict__ all_indices, const unsigned
         for_lines<LAST, N>([&](Track<LAST> track) {
             const auto unknowns = indices[track];
             UNROLLED(i, N) {
-                const T weight = relaxation.weight(unknowns[i]);
-                const bool is_private = unknowns[i] < target.private_end;
-                const T start = is_private ? relaxation.start(unknowns[i], weight, src, target.vector) : 0;
-                nodes[track][i] = start - weight * nodes[track][i];
+                nodes[track][i] = relaxation.of(unknowns[i], nodes[track][i], src, target.vector, target.private_end);
             }
         });
     }

@@ -35,8 +35,10 @@ INLINE void scatter(Indices<N> indices, Nodes& nodes, Target target, unsigned en
     const auto add = [&](Track<LAST> track) {
         const auto unknowns = indices[track];
         UNROLLED(i, N) {
-            if (unknowns[i] < target.private_end) target.vector[unknowns[i]] = nodes[track][i];
-            else if (unknowns[i] < end) atomicAdd(copy + unknowns[i], nodes[track][i]);
+            const bool is_private = unknowns[i] < target.private_end;
+            T* const entry = (is_private ? target.vector : copy) + unknowns[i];
+            if (is_private) *entry = nodes[track][i];
+            if (unknowns[i] - target.private_end < end - target.private_end) atomicAdd(entry, nodes[track][i]);
         }
     };
     // No colouring keeps a periodic cell from meeting itself. Taking turns fixes the order of its sums.

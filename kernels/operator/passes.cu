@@ -7,8 +7,7 @@ extern "C" __global__ void start_relaxation(size_t first, size_t len, Relaxation
     T starts[UNROLL];
 #pragma unroll
     for (int k = 0; k < UNROLL; k++) {
-        const size_t i = tile + k * THREADS;
-        starts[k] = i < relaxation.free_end ? relaxation.start(i, relaxation.weight(i), src, out) : 0;
+        starts[k] = relaxation.of(min(tile + k * THREADS, first + len - 1), 0, src, out, relaxation.free_end);
     }
 #pragma unroll
     for (int k = 0; k < UNROLL; k++) {

@@ -39,11 +39,13 @@ template <int AXIS> struct Track {
 // cells, so that neighbouring ones reach different banks.
 template <int AXIS> INLINE Track<AXIS> own_track() {
     constexpr unsigned PERIODS[][3] = THREAD_PERIODS;
+    const auto digit = [](unsigned period, unsigned extent) -> int {
+        return period * extent == TEAM * CELLS ? threadIdx.x / period : threadIdx.x / period % extent;
+    };
     constexpr unsigned A = PERIODS[AXIS][0], B = PERIODS[AXIS][1], CELL = PERIODS[AXIS][2];
-    const unsigned thread = threadIdx.x;
-    __builtin_assume(thread < TEAM * CELLS);
-    if constexpr (ALONE) return {int(thread)};
-    return {int(thread / CELL % CELLS), int(thread / A % SIDE), DIMENSION < 3 ? 0 : int(thread / B % SIDE)};
+    __builtin_assume(threadIdx.x < TEAM * CELLS);
+    if constexpr (ALONE) return {int(threadIdx.x)};
+    return {digit(CELL, CELLS), digit(A, SIDE), DIMENSION < 3 ? 0 : digit(B, SIDE)};
 }
 
 // Calls `visit` on this thread's share of the lines along AXIS, in a lattice that has BELOW points
@@ -55,7 +57,7 @@ INLINE void for_lines(Visit visit) {
     const Track<AXIS> own = own_track<AXIS>();
     if constexpr (ALONE) {
         UNROLLED(b, B) UNROLLED(a, A) visit(Track<AXIS>{own.cell, a, b});
-    } else if (own.a < A && own.b < B) {
+    } else if ((A == SIDE || own.a < A) && (B == SIDE || own.b < B)) {
         visit(own);
     }
 }
