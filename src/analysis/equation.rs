@@ -10,22 +10,39 @@ use crate::operator::{Coefficient, Form, Terms, point_matrix};
 use crate::problem::{Field, Problem};
 use crate::space::Space;
 
-/// A problem at one instant. As a [`Form`] it is conduction, reaction and the Robin faces.
+/// A problem at one instant. As a [`Form`] it is conduction, reaction, inertia and the Robin faces.
 #[derive(Clone, Copy)]
 pub(super) struct Equation<'a> {
     pub problem: &'a Problem,
     pub time: f64,
+    /// What du/dt is taken to be per unit of u. The capacity times this adds to the reaction.
+    pub inertia: f64,
 }
+
+/// The form of the mass operator, `capacity u v`.
+pub(super) struct Capacity<'a>(pub Equation<'a>);
 
 impl<'a> Equation<'a> {
     pub fn steady(problem: &'a Problem) -> Self {
-        Self { problem, time: 0.0 }
+        Self { problem, time: 0.0, inertia: 0.0 }
     }
 
     /// Sets `values` to `field` at `positions`.
     pub fn sample(&self, field: &Field, positions: &[Point], values: &mut Vec<f64>) -> Result<()> {
         values.resize(positions.len(), 0.0);
         field.evaluate(positions, self.time, values)
+    }
+
+    /// Sets `values` to the coefficient of u at `positions` in a cell of `label`.
+    pub fn masses(&self, label: usize, positions: &[Point], values: &mut Vec<f64>) -> Result<()> {
+        let material = &self.problem.materials[label];
+        self.sample(&material.reaction, positions, values)?;
+        if self.inertia != 0.0 {
+            let mut capacities = Vec::new();
+            self.sample(&material.capacity, positions, &mut capacities)?;
+            values.iter_mut().zip(capacities).for_each(|(value, c)| *value += self.inertia * c);
+        }
+        Ok(())
     }
 
     /// The conductivity at `positions` in a cell of `label`.
@@ -67,7 +84,10 @@ impl Form for Equation<'_> {
     fn terms(&self, label: usize) -> Terms {
         let material = &self.problem.materials[label];
         let diffusion = material.conductivity.as_constant().map(Matrix3::from);
-        let mass = match material.reaction.as_constant() {
+        let capacity =
+            if self.inertia == 0.0 { Some(0.0) } else { material.capacity.as_constant() };
+        let constants = material.reaction.as_constant().zip(capacity);
+        let mass = match constants.map(|(reaction, capacity)| reaction + self.inertia * capacity) {
             Some(0.0) => Coefficient::Absent,
             constant => constant.map_or(Coefficient::Varying, Coefficient::Constant),
         };
@@ -85,12 +105,11 @@ impl Form for Equation<'_> {
         points: &CellPoints,
         matrices: &mut [Matrix4<f64>],
     ) -> Result<()> {
-        let mut reactions = Vec::new();
-        self.sample(&self.problem.materials[label].reaction, &points.positions, &mut reactions)?;
-        let coefficients =
-            reactions.into_iter().zip(self.conductivities(label, &points.positions)?);
-        for (matrix, (reaction, conductivity)) in matrices.iter_mut().zip(coefficients) {
-            *matrix = point_matrix(reaction, &conductivity);
+        let mut masses = Vec::new();
+        self.masses(label, &points.positions, &mut masses)?;
+        let coefficients = masses.into_iter().zip(self.conductivities(label, &points.positions)?);
+        for (matrix, (mass, conductivity)) in matrices.iter_mut().zip(coefficients) {
+            *matrix = point_matrix(mass, &conductivity);
         }
         Ok(())
     }
@@ -108,5 +127,31 @@ impl Form for Equation<'_> {
         values.fill(0.0);
         let robin = self.problem.conditions[label].robin.as_ref();
         robin.map_or(Ok(()), |robin| robin.h.evaluate(positions, self.time, values))
+    }
+}
+
+impl Form for Capacity<'_> {
+    fn terms(&self, label: usize) -> Terms {
+        let capacity = self.0.problem.materials[label].capacity.as_constant();
+        Terms {
+            diffusion: Coefficient::Absent,
+            mass: capacity.map_or(Coefficient::Varying, Coefficient::Constant),
+            is_general: false,
+        }
+    }
+
+    fn evaluate(
+        &self,
+        _leaf: usize,
+        label: usize,
+        points: &CellPoints,
+        matrices: &mut [Matrix4<f64>],
+    ) -> Result<()> {
+        let (capacity, mut values) = (&self.0.problem.materials[label].capacity, Vec::new());
+        self.0.sample(capacity, &points.positions, &mut values)?;
+        for (matrix, value) in matrices.iter_mut().zip(values) {
+            *matrix = point_matrix(value, &Matrix3::zeros());
+        }
+        Ok(())
     }
 }

@@ -3,8 +3,10 @@
 use super::equation::Equation;
 use super::load::Load;
 use crate::basis::{Quadrature, Rule};
+use crate::device::Backend;
 use crate::mesh::CellPoints;
 use crate::operator::Form;
+use crate::solver::NullSpace;
 use crate::space::Space;
 use crate::{Error, Result};
 
@@ -44,6 +46,11 @@ impl Floating {
         }
         let volumes = space.integrate(quadrature, |_| 1.0);
         Ok(Some(Self { bodies, body_of_dof, volumes }))
+    }
+
+    /// Their constants, which the operator takes to zero.
+    pub fn null_space<B: Backend>(&self, backend: &B) -> Result<NullSpace<B>> {
+        NullSpace::new(backend, self.body_of_dof.clone(), self.bodies.len())
     }
 
     /// Refuses a load that is out of balance, and takes what little remains out as an even source.

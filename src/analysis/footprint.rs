@@ -3,7 +3,7 @@
 use super::{Preconditioner, Settings};
 use crate::device::available_memory;
 use crate::mesh::{CellKind, Mesh, slots};
-use crate::problem::Problem;
+use crate::problem::{Problem, Regime};
 use crate::{Error, Result};
 
 /// The size of a run, before any local refinement. Both figures saturate.
@@ -57,6 +57,15 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
         }
         Preconditioner::Jacobi => per_dof += 8.0,
         Preconditioner::None => {}
+    }
+    // The vectors that the other regimes keep, beside a mass operator.
+    let vectors = match problem.regime {
+        Regime::Steady => 0,
+        Regime::Transient(_) => 10,
+    };
+    if vectors > 0 {
+        per_dof += 8.0 * vectors as f64;
+        per_cell += 4.0 * nodes + 8.0 * (2.0 * stored * points + shaped * f64::from(d << d));
     }
     dofs * per_dof + cells * per_cell
 }

@@ -5,27 +5,36 @@ mod bench;
 mod boundaries;
 mod cycle;
 mod dirichlet;
+mod drift;
 mod equation;
 mod estimate;
 mod floating;
 mod footprint;
+mod history;
 mod load;
 mod marking;
 mod norms;
 mod picture;
 mod placement;
+mod quantity;
 mod refinement;
 mod regions;
 mod report;
+mod run;
 mod settings;
 mod solution;
 mod steady;
 mod system;
+mod transient;
 
 pub use bench::{Task, bench};
 pub use footprint::{Footprint, footprint};
+pub use history::Moment;
 pub use picture::{Picture, PictureField};
-pub use report::{BenchReport, BoundaryReport, Cycle, ErrorNorms, RegionReport, Report, Seconds};
+pub use quantity::{Quantity, QuantityKind};
+pub use report::{
+    BenchReport, BoundaryReport, Cycle, ErrorNorms, RegionReport, Report, Seconds, TransientReport,
+};
+pub use run::solve;
 pub use settings::{Device, Observer, Preconditioner, Settings};
 pub use solution::Solution;
-pub use steady::solve;

@@ -57,14 +57,28 @@ impl Solution {
     /// The point fields `u` and `flux`, and the cell fields `region`, `level` and, after adapting,
     /// `estimate`. The flux is the mean over the cells of one material that meet at a point.
     pub fn picture(&self) -> Result<Picture> {
+        let equation = Equation { time: self.time, ..Equation::steady(&self.problem) };
+        let mut picture = equation.picture(&self.space, &self.values)?;
+        let estimates = self.estimates.clone();
+        picture.cell_fields.extend(estimates.map(|e| PictureField::new("estimate", 1, e)));
+        Ok(picture)
+    }
+}
+
+impl Equation<'_> {
+    /// The picture of `solution`, with `u`, `flux`, `region` and `level`.
+    pub fn picture(&self, space: &Space, solution: &[f64]) -> Result<Picture> {
         const NODES_PER_TASK: usize = 1 << 13;
         const TASKS_PER_WAVE: usize = 64;
-        let (space, forest, mesh) = (&*self.space, self.space.forest(), self.space.mesh());
+        let (forest, mesh) = (space.forest(), space.mesh());
         let leaves: Vec<usize> = (0..forest.cell_count()).collect();
         let task = NODES_PER_TASK / space.cell_nodes();
         let mut canvas = Canvas::new(space);
         for wave in leaves.chunks(task * TASKS_PER_WAVE) {
-            let tasks: Vec<_> = wave.par_chunks(task).map(|leaves| self.resample(leaves)).collect();
+            let tasks: Vec<_> = wave
+                .par_chunks(task)
+                .map(|leaves| self.resample(space, solution, leaves))
+                .collect();
             for (leaves, nodes) in wave.chunks(task).zip(tasks) {
                 for (&leaf, nodes) in leaves.iter().zip(nodes?.chunks(space.cell_nodes())) {
                     canvas.add_cell(forest.label(leaf) as u32, nodes);
@@ -82,11 +96,10 @@ impl Solution {
             groups.first().map_or(0.0, |&group| mesh.groups()[group].tag.into())
         };
         let levels = leaves.iter().map(|&leaf| forest.level(leaf) as f64).collect();
-        let mut cell_fields = vec![
+        let cell_fields = vec![
             PictureField::new("region", 1, leaves.iter().map(region).collect()),
             PictureField::new("level", 1, levels),
         ];
-        cell_fields.extend(self.estimates.clone().map(|e| PictureField::new("estimate", 1, e)));
         Ok(Picture {
             dimension: mesh.dimension(),
             degree: space.degree(),
@@ -100,18 +113,15 @@ impl Solution {
         })
     }
 
-    fn resample(&self, leaves: &[usize]) -> Result<Vec<Node>> {
-        let (space, degree) = (&*self.space, self.space.degree());
-        let even: Vec<f64> = (0..=degree).map(|k| k as f64 / degree as f64).collect();
-        let mut cell = Evaluator::new(space, CellPoints::new(space.mesh(), [&even; 3]));
+    fn resample(&self, space: &Space, solution: &[f64], leaves: &[usize]) -> Result<Vec<Node>> {
+        let (degree, mut cell) = (space.degree(), equispaced(space));
         let mut nodes = Vec::with_capacity(leaves.len() * space.cell_nodes());
         for &leaf in leaves {
             cell.points.measure(space.forest().cell(leaf));
             cell.points.place(space.forest().cell(leaf));
-            cell.gather(leaf, &self.values);
+            cell.gather(leaf, solution);
             cell.differentiate();
-            let tensors =
-                Equation::steady(&self.problem).conductivities_near(space, leaf, &cell.points)?;
+            let tensors = self.conductivities_near(space, leaf, &cell.points)?;
             let borrowed = space.mask(leaf).borrowed_slots();
             nodes.extend(space.cell_dofs(leaf).zip(tensors).enumerate().map(
                 |(node, (dof, tensor))| {
@@ -127,6 +137,11 @@ impl Solution {
         }
         Ok(nodes)
     }
+}
+
+fn equispaced(space: &Space) -> Evaluator<'_> {
+    let even: Vec<f64> = (0..=space.degree()).map(|k| k as f64 / space.degree() as f64).collect();
+    Evaluator::new(space, CellPoints::new(space.mesh(), [&even; 3]))
 }
 
 /// Merges the cells' nodes into points.

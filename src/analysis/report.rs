@@ -17,7 +17,7 @@ pub struct Report {
     pub device: String,
     /// The independent nodes. Dirichlet ones count; hanging ones and periodic images do not.
     pub dofs: usize,
-    /// The iterations of conjugate gradients.
+    /// The iterations of conjugate gradients, over all steps of a transient.
     pub iterations: usize,
     /// Whether they reached the tolerance.
     pub converged: bool,
@@ -50,12 +50,26 @@ pub struct Report {
     /// Each cycle of the adaptive loop.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cycles: Vec<Cycle>,
+    /// How a transient ended. The other quantities are those of its last state.
+    #[serde(flatten)]
+    pub transient: Option<TransientReport>,
     /// The wall time of each phase.
     pub seconds: Seconds,
     /// The paths of the files that were written.
     pub outputs: Vec<String>,
     /// What the user should know before trusting the result.
     pub warnings: Vec<String>,
+}
+
+/// The end of a transient.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct TransientReport {
+    /// The time of the last state.
+    pub time: f64,
+    /// The steps that reached it.
+    pub steps: usize,
+    /// The integral of capacity du/dt: what the inflows and sources add up to, less the reaction.
+    pub storage: f64,
 }
 
 /// Totals over a group of faces.

@@ -1,6 +1,7 @@
 //! How a job is run, as opposed to what it solves.
 
-use super::Cycle;
+use super::{Cycle, Moment};
+use crate::Result;
 use crate::basis::Quadrature;
 use crate::operator::{Options, Scatter};
 
@@ -57,6 +58,11 @@ pub trait Observer {
 
     /// A cycle of the adaptive loop has ended.
     fn cycle(&mut self, _cycle: &Cycle) {}
+
+    /// A transient has reached a state, the initial one included. An error ends the job.
+    fn moment(&mut self, _moment: &Moment) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Observer for () {}

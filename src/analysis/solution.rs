@@ -18,6 +18,7 @@ pub struct Solution {
     /// The quantities derived from it.
     pub report: Report,
     pub(super) problem: Problem,
+    pub(super) time: f64,
     pub(super) space: Arc<Space>,
     pub(super) values: Vec<f64>,
     /// The estimated error of each leaf, after adapting.
@@ -48,7 +49,14 @@ impl Solution {
         let probes = locate_probes(problem, space.forest())?.into_par_iter();
         let samples = probes.map(|location| space.sample_at(&values, location));
         (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
-        Ok(Self { report, problem: problem.clone(), space, values, estimates: None })
+        Ok(Self {
+            report,
+            problem: problem.clone(),
+            time: equation.time,
+            space,
+            values,
+            estimates: None,
+        })
     }
 
     /// The solution at each of `points`, or `None` for those outside the mesh.

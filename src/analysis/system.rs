@@ -1,13 +1,12 @@
-//! Sets up and solves the linear system of a steady problem on one forest.
+//! The linear system of an equation on one space, which every regime solves.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::equation::Equation;
 use super::floating::Floating;
-use super::{Observer, Preconditioner, Seconds, Settings};
+use super::{Preconditioner, Settings};
 use crate::Result;
-use crate::device::{Vector, elementwise};
+use crate::device::{Vector, ViewRef, elementwise};
 use crate::hierarchy::Multigrid;
 use crate::mesh::Forest;
 use crate::operator::{Executor, Operator, clear_fixed};
@@ -30,83 +29,86 @@ impl Equation<'_> {
         Space::new(forest, self.problem.degree, |label| self.is_fixed(label), B::BLOCKING)
             .map(Arc::new)
     }
+}
 
-    /// Solves on `space`, from zero or from a `guess` that is zero where fixed, and adds the time
-    /// taken to `seconds`.
-    pub fn solve<B: Executor>(
-        &self,
+/// An operator, and the means to invert it.
+pub(super) struct System<'a, B: Executor> {
+    pub operator: Operator<f64, B>,
+    pub preconditioner: Box<dyn solver::Preconditioner<B> + 'a>,
+    pub null_space: Option<NullSpace<B>>,
+    pub cg: Cg,
+}
+
+/// What [`System::lift`] sets aside of the fixed unknowns.
+pub(super) struct Fixed<'a> {
+    values: &'a [f64],
+    loads: Vec<f64>,
+}
+
+impl<'a, B: Executor> System<'a, B> {
+    pub fn new(
         backend: &B,
-        space: Arc<Space>,
-        guess: Option<Vector<f64, B>>,
+        equation: Equation<'a>,
+        space: &Arc<Space>,
+        floating: Option<&Floating>,
         settings: &Settings,
-        observer: &mut dyn Observer,
-        seconds: &mut Seconds,
-    ) -> Result<Solved> {
-        let start = Instant::now();
-        let (problem, rule) = (self.problem, settings.quadrature.rule(space.degree()));
-        let mut load = self.load(&space, rule)?;
-        let floating = Floating::find(*self, &space, settings.quadrature)?;
-        if let Some(floating) = &floating {
-            let place = problem.inputs.first().map(|path| path.display().to_string());
-            floating.balance(&space, place.as_deref().unwrap_or(space.mesh().name()), &mut load)?;
-        }
-        let fixed_values = self.fixed_values(&space)?;
-        let fixed_loads = load.vector[space.fixed()].to_vec();
-
-        let operator = Operator::from_form(backend, &space, self, 1.0, settings.operator())?;
-        let mut rhs = Vector::from_vec(backend, "right-hand side", [space.dofs()], load.vector)?;
-        clear_fixed(&space, &mut rhs)?;
-        if fixed_values.iter().any(|&value| value != 0.0) {
-            let (mut lifting, mut product) =
-                (operator.vector("lifting")?, operator.vector("product")?);
-            set_fixed(&space, &fixed_values, &mut lifting)?;
-            operator.apply(&lifting, &mut product)?;
-            subtract(&product, &mut rhs)?;
-        }
-        let null_space = floating.as_ref().map(|floating| {
-            NullSpace::new(backend, floating.body_of_dof.clone(), floating.bodies.len())
-        });
-        let null_space = null_space.transpose()?;
-        let mut preconditioner: Box<dyn solver::Preconditioner<B>> = match settings.preconditioner {
+    ) -> Result<Self> {
+        let (problem, options) = (equation.problem, settings.operator());
+        let operator = Operator::from_form(backend, space, &equation, 1.0, options)?;
+        let null_space = floating.map(|floating| floating.null_space(backend)).transpose()?;
+        let preconditioner: Box<dyn solver::Preconditioner<B>> = match settings.preconditioner {
             Preconditioner::Multigrid => {
-                Box::new(Multigrid::new(backend, &space, *self, settings.operator())?)
+                Box::new(Multigrid::new(backend, space, equation, options)?)
             }
             Preconditioner::Jacobi => {
                 Box::new(Jacobi::new(backend, operator.diagonal()?.into_vec()?)?)
             }
             Preconditioner::None => Box::new(Identity),
         };
-        let mut solution = guess.map_or_else(|| operator.vector("solution"), Ok)?;
-        backend.synchronize()?;
-        seconds.setup += start.elapsed().as_secs_f64();
-
-        observer.stage("solving");
-        let start = Instant::now();
         let cg = Cg { tolerance: problem.tolerance, max_iterations: problem.max_iterations };
-        let mut progress = |count, residual| observer.iteration(count, residual);
-        let convergence = cg.solve(
-            &operator,
-            &mut *preconditioner,
-            null_space.as_ref(),
-            &rhs,
-            &mut solution,
-            &mut progress,
-        )?;
-        seconds.solve += start.elapsed().as_secs_f64();
+        Ok(Self { operator, preconditioner, null_space, cg })
+    }
 
-        let start = Instant::now();
-        drop(preconditioner);
-        set_fixed(&space, &fixed_values, &mut solution)?;
-        let mut product = rhs;
-        operator.apply_all_rows(&solution, &mut product)?;
-        let mut supplies = product.view().slice(0, space.fixed())?.to_vec()?;
-        supplies.iter_mut().zip(fixed_loads).for_each(|(supply, load)| *supply -= load);
-        let mut values = solution.into_vec()?;
-        if let Some(floating) = &floating {
-            floating.remove_means(&mut values);
+    /// Turns `load` into the right-hand side of the free unknowns, given the `values` of the fixed.
+    pub fn lift<'v>(&self, values: &'v [f64], load: &mut Vector<f64, B>) -> Result<Fixed<'v>> {
+        let (operator, space) = (&self.operator, self.operator.space());
+        let loads = load.view().slice(0, space.fixed())?.to_vec()?;
+        clear_fixed(space, load)?;
+        if values.iter().any(|&value| value != 0.0) {
+            let (mut lifting, mut product) =
+                (operator.vector("lifting")?, operator.vector("product")?);
+            set_fixed(space, values, &mut lifting)?;
+            operator.apply(&lifting, &mut product)?;
+            subtract(&product, load)?;
         }
-        seconds.report += start.elapsed().as_secs_f64();
-        Ok(Solved { space, values, supplies, convergence })
+        Ok(Fixed { values, loads })
+    }
+
+    /// Solves for the free unknowns, from the guess in `solution`, and leaves the fixed ones zero.
+    pub fn solve(
+        &mut self,
+        rhs: &Vector<f64, B>,
+        solution: &mut Vector<f64, B>,
+        progress: &mut dyn FnMut(usize, f64),
+    ) -> Result<Convergence> {
+        let Self { operator, preconditioner, null_space, cg } = self;
+        clear_fixed(operator.space(), solution)?;
+        cg.solve(operator, &mut **preconditioner, null_space.as_ref(), rhs, solution, progress)
+    }
+
+    /// Puts the fixed values into `solution`, and returns [`Solved::supplies`].
+    pub fn complete(
+        &self,
+        Fixed { values, loads }: Fixed,
+        solution: &mut Vector<f64, B>,
+        scratch: &mut Vector<f64, B>,
+    ) -> Result<Vec<f64>> {
+        let space = self.operator.space();
+        set_fixed(space, values, solution)?;
+        self.operator.apply_all_rows(solution, scratch)?;
+        let mut supplies = scratch.view().slice(0, space.fixed())?.to_vec()?;
+        supplies.iter_mut().zip(loads).for_each(|(supply, load)| *supply -= load);
+        Ok(supplies)
     }
 }
 
@@ -116,7 +118,7 @@ fn set_fixed<B: Executor>(
     values: &[f64],
     vector: &mut Vector<f64, B>,
 ) -> Result<()> {
-    let values = crate::device::ViewRef::from_slice("fixed values", [values.len()], values)?;
+    let values = ViewRef::from_slice("fixed values", [values.len()], values)?;
     vector.view_mut().slice(0, space.fixed())?.copy_from(&values)
 }
 

@@ -24,12 +24,12 @@ Examples:
   fem-solve part.msh bench            Time the operator and Jacobi-preconditioned CG
   fem-solve part.msh --conductivity 52 --dirichlet hot=100 --robin air=750,20
 
-F is a number or a formula in x, y and z, such as \"2*sin(pi*x)\". NAME and REGION are physical
+F is a number or a formula in x, y, z and t, such as \"2*sin(pi*x)\". NAME and REGION are physical
 groups, by name or number; the NAME `all` is the whole outer boundary. Flags win over the file.
 
 Exit status: 0 solved, 2 input refused, 3 not converged, 1 anything else.";
 
-/// Solves -div(conductivity grad u) + reaction u = source on a Gmsh mesh, with high-order elements
+/// Solves capacity du/dt - div(conductivity grad u) + reaction u = source on a Gmsh mesh
 #[derive(Parser)]
 #[command(
     version = VERSION,
@@ -51,6 +51,8 @@ pub struct Arguments {
     pub action: Action,
     #[command(flatten, next_help_heading = "Problem")]
     pub physics: Physics,
+    #[command(flatten, next_help_heading = "Time")]
+    pub regime: Regime,
     #[command(flatten, next_help_heading = "Mesh and accuracy")]
     pub accuracy: Accuracy,
     #[command(flatten, next_help_heading = "Solver")]
@@ -85,6 +87,9 @@ pub struct Physics {
     /// Coefficient of u [default: 0]
     #[arg(long, value_name = "[REGION=]F", allow_hyphen_values = true)]
     pub reaction: Vec<String>,
+    /// Coefficient of du/dt [default: 1]
+    #[arg(long, value_name = "[REGION=]F", allow_hyphen_values = true)]
+    pub capacity: Vec<String>,
     /// Fix u on a boundary
     #[arg(long, value_name = "NAME=F")]
     pub dirichlet: Vec<String>,
@@ -103,6 +108,22 @@ pub struct Physics {
     /// Report u and its gradient at a point
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true)]
     pub probe: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Regime {
+    /// Follow u in time, from 0 to T
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    pub end: Option<String>,
+    /// The time step
+    #[arg(long, value_name = "DT", allow_hyphen_values = true)]
+    pub step: Option<String>,
+    /// The state at time 0 [default: 0]
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    pub initial: Option<String>,
+    /// Time steps between result files [default: at most 100 files after the first]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub save_every: Option<String>,
 }
 
 #[derive(Args)]
@@ -181,7 +202,7 @@ pub struct Machine {
 
 #[derive(Args)]
 pub struct Reporting {
-    /// The file to write [default: output/<stem of INPUT>.vtu; for init, <stem of INPUT>.toml]
+    /// The file to write [default: output/<stem of INPUT>.vtu, or .pvd in time; for init, <stem of INPUT>.toml]
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
     /// Write no result file

@@ -32,8 +32,8 @@ fn defaults(builder: ProblemBuilder, physics: &Physics) -> ProblemBuilder {
 }
 
 fn options(mut builder: ProblemBuilder, arguments: &Arguments) -> ProblemBuilder {
-    let Arguments { physics, accuracy, machine, .. } = arguments;
-    let options: [(_, _, Setter); 9] = [
+    let Arguments { physics, regime, accuracy, machine, .. } = arguments;
+    let options: [(_, _, Setter); _] = [
         ("--degree", &accuracy.degree, ProblemBuilder::degree),
         ("--refine", &accuracy.refine, ProblemBuilder::refine),
         ("--refine-levels", &accuracy.refine_levels, ProblemBuilder::refine_levels),
@@ -41,6 +41,10 @@ fn options(mut builder: ProblemBuilder, arguments: &Arguments) -> ProblemBuilder
         ("--max-dofs", &accuracy.max_dofs, ProblemBuilder::max_dofs),
         ("--scale", &accuracy.scale, ProblemBuilder::scale),
         ("--exact", &physics.exact, ProblemBuilder::exact),
+        ("--end", &regime.end, ProblemBuilder::time_end),
+        ("--step", &regime.step, ProblemBuilder::time_step),
+        ("--initial", &regime.initial, ProblemBuilder::initial),
+        ("--save-every", &regime.save_every, ProblemBuilder::save_every),
         ("--tolerance", &machine.tolerance, ProblemBuilder::tolerance),
         ("--max-iterations", &machine.max_iterations, ProblemBuilder::max_iterations),
     ];
@@ -63,11 +67,12 @@ fn options(mut builder: ProblemBuilder, arguments: &Arguments) -> ProblemBuilder
 
 fn materials(mut builder: ProblemBuilder, physics: &Physics) -> ProblemBuilder {
     use ProblemBuilder as B;
-    let coefficients: [(_, _, Setter, GroupSetter); 4] = [
+    let coefficients: [(_, _, Setter, GroupSetter); _] = [
         ("--conductivity", &physics.conductivity, B::conductivity, B::conductivity_in),
         ("--source", &physics.source, B::source, B::source_in),
         ("--power", &physics.power, B::power, B::power_in),
         ("--reaction", &physics.reaction, B::reaction, B::reaction_in),
+        ("--capacity", &physics.capacity, B::capacity, B::capacity_in),
     ];
     for (flag, texts, everywhere, in_region) in coefficients {
         for text in texts {

@@ -21,6 +21,7 @@ const MATERIAL: &str = r#"
 [material]
 conductivity = 1    # or [kx, ky, kz], or the rows of a symmetric tensor
 source = 0          # per volume
+# capacity = 1      # multiplies du/dt
 "#;
 
 const REGION: &str = "\
@@ -40,11 +41,17 @@ const BOUNDARY: &str = "\
 # robin = { h = 10, ambient = 20 }    # inflow of h (ambient - u) per area
 ";
 
-const ADAPT: &str = "
+const CHOICES: &str = "
 # Refines where the estimated error is, until either limit is reached.
 # [adapt]
 # tolerance = 1e-3
 # max_dofs = 1000000
+
+# Or follows u in time. Any value may then depend on t.
+# [time]
+# end = 60
+# step = 0.5
+# initial = 0
 ";
 
 pub fn init(arguments: &Arguments, console: &Console) -> Result<()> {
@@ -65,7 +72,7 @@ pub fn init(arguments: &Arguments, console: &Console) -> Result<()> {
     let mesh_path = seen_from(&path, &arguments.input)
         .map_err(|source| Error::Write { path: path.clone(), source })?;
     let text =
-        settings(&mesh_path, &problem, arguments) + MATERIAL + &groups(&problem.mesh) + ADAPT;
+        settings(&mesh_path, &problem, arguments) + MATERIAL + &groups(&problem.mesh) + CHOICES;
     interrupt::save(&path, |out| out.write_all(text.as_bytes()))?;
 
     let name = path.display().to_string();

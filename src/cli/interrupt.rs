@@ -34,7 +34,8 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
     signals
 });
 
-fn holding_signals<T>(work: impl FnOnce() -> T) -> T {
+/// Lets `work` finish before a signal ends the process.
+pub fn holding_signals<T>(work: impl FnOnce() -> T) -> T {
     SIGNALS.end_at_once.store(false, SeqCst);
     let outcome = work();
     SIGNALS.end_at_once.store(true, SeqCst);

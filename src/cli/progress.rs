@@ -2,11 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use fem_solve::analysis::{Cycle, Observer};
+use fem_solve::Result;
+use fem_solve::analysis::{Cycle, Moment, Observer};
+use fem_solve::output::Series;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::console::Console;
-use super::text::count;
+use super::interrupt::holding_signals;
+use super::text::{count, counted, number};
 
 const STEPS: u64 = 100;
 const TICK: Duration = Duration::from_millis(100);
@@ -19,6 +22,8 @@ pub struct Progress<'a> {
     cycles: usize,
     /// The residual at which the bar is full.
     pub tolerance: f64,
+    /// Where the states of a transient go.
+    pub series: Option<Series>,
 }
 
 impl<'a> Progress<'a> {
@@ -29,7 +34,14 @@ impl<'a> Progress<'a> {
         if !bar.is_hidden() {
             bar.enable_steady_tick(TICK);
         }
-        Self { console, bar, started: Instant::now(), cycles: 0, tolerance: f64::EPSILON }
+        Self {
+            console,
+            bar,
+            started: Instant::now(),
+            cycles: 0,
+            tolerance: f64::EPSILON,
+            series: None,
+        }
     }
 
     pub fn warn(&self, warnings: &[String]) {
@@ -62,6 +74,14 @@ impl Observer for Progress<'_> {
         let done = (residual.ln() / self.tolerance.ln()).clamp(0.0, 1.0);
         self.bar.set_position((done * STEPS as f64) as u64);
         self.show("[{bar:30}] ", format!("iteration {count}, residual {residual:.1e}"));
+    }
+
+    fn moment(&mut self, moment: &Moment) -> Result<()> {
+        let Moment { step, steps, time, iterations, .. } = *moment;
+        self.bar.set_position(STEPS * step as u64 / steps as u64);
+        let (time, iterations) = (number(time), counted(iterations, "iteration"));
+        self.show("[{bar:30}] ", format!("step {step} of {steps}, t = {time}, {iterations}"));
+        self.series.as_mut().map_or(Ok(()), |series| holding_signals(|| series.moment(moment)))
     }
 
     fn cycle(&mut self, cycle: &Cycle) {

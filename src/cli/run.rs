@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use fem_solve::analysis::{self, Observer};
-use fem_solve::output::{CellStyle, Vtu, convergence_plot};
-use fem_solve::problem::Problem;
+use fem_solve::output::{CellStyle, Series, Vtu, convergence_plot};
+use fem_solve::problem::{Problem, Regime};
 use fem_solve::{Error, Result};
 
 use super::arguments::Arguments;
@@ -19,7 +19,14 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
     progress.stage("reading");
     let mut problem = arguments.settings().device.start_during(|| flags::problem(arguments))?;
     let read = started.elapsed();
-    let files = Files::choose(arguments, &mut problem)?;
+    let mut files = None;
+    if !arguments.reporting.no_output {
+        check_memory(arguments, &problem)?;
+        match problem.regime {
+            Regime::Transient(_) => progress.series = Some(series(arguments, &problem)?),
+            _ => files = Some(Files::choose(arguments, &mut problem)?),
+        }
+    }
     progress.warn(&problem.warnings);
 
     progress.tolerance = problem.tolerance;
@@ -32,8 +39,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
         progress.stage("writing");
         let picture = solution.picture()?;
         drop(solution);
-        let linear = arguments.reporting.linear_cells;
-        let vtu = Vtu::new(picture, if linear { CellStyle::Linear } else { CellStyle::Lagrange });
+        let vtu = Vtu::new(picture, style(arguments));
         interrupt::save(&path, |out| vtu.write(out))?;
         report.outputs.push(path.display().to_string());
         if let Some(path) = plot {
@@ -42,17 +48,62 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
             report.outputs.push(path.display().to_string());
         }
     }
+    if let Some(series) = progress.series.take() {
+        let paths = interrupt::holding_signals(|| series.finish())?;
+        report.outputs.extend(paths.iter().map(|path| path.display().to_string()));
+    }
     drop(progress);
 
     report.seconds.read = read.as_secs_f64();
-    report.seconds.output = solved.elapsed().as_secs_f64();
+    report.seconds.output += solved.elapsed().as_secs_f64();
     report.seconds.total = started.elapsed().as_secs_f64();
     console.result(&report, || {
         summary::summary(&arguments.input, &problem, &report, console.max_rows())
     })
 }
 
-/// The files that a run will write.
+fn style(arguments: &Arguments) -> CellStyle {
+    if arguments.reporting.linear_cells { CellStyle::Linear } else { CellStyle::Lagrange }
+}
+
+fn check_memory(arguments: &Arguments, problem: &Problem) -> Result<()> {
+    let mut needed = Vtu::footprint(problem);
+    // A transient writes while its solver is in memory.
+    if matches!(problem.regime, Regime::Transient(_)) {
+        let solver = analysis::footprint(problem, &arguments.settings());
+        needed.bytes = needed.bytes.saturating_add(solver.bytes);
+    }
+    needed.check_fits_host().map_err(|error| match error {
+        Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
+        other => other,
+    })
+}
+
+/// The path that the user asked for, or the default, and its extension in lower case.
+fn destination(arguments: &Arguments, problem: &Problem) -> Result<(PathBuf, String)> {
+    let default = || Path::new("output").join(arguments.named_after_input("vtu"));
+    let path = arguments.reporting.output.clone().unwrap_or_else(default);
+    interrupt::check_destination(&path, &problem.inputs)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if ["msh", "toml", "geo", "svg", "csv"].contains(&&*extension) {
+        return Err(Error::input(path.display(), "is no name for a VTK result; end it in .vtu"));
+    }
+    Ok((path, extension))
+}
+
+/// Names the files of a transient, and checks that they can be written.
+fn series(arguments: &Arguments, problem: &Problem) -> Result<Series> {
+    let path = match destination(arguments, problem)? {
+        (path, extension) if extension == "pvd" || extension == "vtu" => path.with_extension("pvd"),
+        (path, _) => path.with_added_extension("pvd"),
+    };
+    let series = Series::new(path, &arguments.input.to_string_lossy(), style(arguments));
+    let check = |path: &PathBuf| interrupt::check_destination(path, &problem.inputs);
+    series.paths().iter().try_for_each(check)?;
+    Ok(series)
+}
+
+/// The files of a run that has one result.
 struct Files {
     picture: PathBuf,
     plot: Option<PathBuf>,
@@ -60,29 +111,16 @@ struct Files {
 
 impl Files {
     /// Names the files, and checks that they can be written.
-    fn choose(arguments: &Arguments, problem: &mut Problem) -> Result<Option<Self>> {
-        if arguments.reporting.no_output {
-            return Ok(None);
-        }
-        Vtu::footprint(problem).check_fits_host().map_err(|error| match error {
-            Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
-            other => other,
-        })?;
-        let default = || Path::new("output").join(arguments.named_after_input("vtu"));
-        let picture = arguments.reporting.output.clone().unwrap_or_else(default);
-        interrupt::check_destination(&picture, &problem.inputs)?;
-        let name = picture.display();
-        match picture.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("vtu") => {}
-            Some("msh" | "toml" | "geo" | "svg") => {
-                return Err(Error::input(name, "is no name for a VTK result; end it in .vtu"));
-            }
-            _ => problem.warnings.push(format!("ParaView opens {name} only if it ends in .vtu")),
+    fn choose(arguments: &Arguments, problem: &mut Problem) -> Result<Self> {
+        let (picture, extension) = destination(arguments, problem)?;
+        if extension != "vtu" {
+            let name = picture.display();
+            problem.warnings.push(format!("ParaView opens {name} only if it ends in .vtu"));
         }
         let plot = problem.adapt.map(|_| picture.with_extension("svg"));
         if let Some(plot) = &plot {
             interrupt::check_destination(plot, &problem.inputs)?;
         }
-        Ok(Some(Self { picture, plot }))
+        Ok(Self { picture, plot })
     }
 }

@@ -18,9 +18,11 @@ pub fn summary(input: &Path, problem: &Problem, report: &Report, max_rows: usize
         if revolved { " about the y axis" } else { "" },
         counted(report.dofs, "unknown"),
     );
+    let steps = report.transient.map(|transient| counted(transient.steps, "step") + " and ");
     let solved = format!(
-        "Solved on the {} in {}, to a residual of {}\n\n",
+        "Solved on the {} in {}{}, to a residual of {}\n\n",
         text::device(&report.device),
+        steps.unwrap_or_default(),
         counted(report.iterations, "iteration"),
         significant(report.residual, 2),
     );
@@ -45,6 +47,10 @@ fn totals(report: &Report, dimension: usize) -> String {
         ("integral", number(report.integral)),
         ("energy", number(report.energy)),
     ];
+    if let Some(transient) = report.transient {
+        rows.insert(0, ("t", number(transient.time)));
+        rows.push(("storage", number(transient.storage)));
+    }
     if let Some(error) = report.error {
         rows.push((
             "error",

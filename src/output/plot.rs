@@ -1,82 +1,83 @@
-//! Plots, as SVG.
+//! What the plots show.
 
-use std::ops::Range;
+use super::chart::{Line, Panel, draw};
+use crate::analysis::{Cycle, Moment, Quantity, QuantityKind};
 
-use plotters::prelude::*;
-
-use crate::analysis::Cycle;
-
-const SIZE: (u32, u32) = (720, 480);
-const FONT: &str = "sans-serif";
-const COLORS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0)];
-
-/// A named line. Logarithmic axes can show only points with positive coordinates.
-type Series<'a> = (&'a str, Vec<(f64, f64)>);
+/// A history is drawn from its extremes in this many spans of time, about one for each pixel.
+const SPANS: usize = 600;
 
 /// Draws the estimated error of each adaptive cycle, and the true one if known, against unknowns.
 pub fn convergence_plot(title: &str, cycles: &[Cycle]) -> String {
     let line = |error: fn(&Cycle) -> Option<f64>| {
-        let points = cycles.iter().filter_map(|cycle| Some((cycle.dofs as f64, error(cycle)?)));
-        points.filter(|&(x, y)| x > 0.0 && y > 0.0 && y.is_finite()).collect()
+        cycles.iter().filter_map(|cycle| Some((cycle.dofs as f64, error(cycle)?))).collect()
     };
-    let series = [
+    let lines = vec![
         ("estimate", line(|cycle| Some(cycle.estimate))),
         ("true error", line(|cycle| cycle.relative_error)),
     ];
-    let mut svg = String::new();
-    draw_logarithmic(&mut svg, title, ["unknowns", "relative error in the energy norm"], &series)
-        .expect("drawing into a string cannot fail");
-    svg
+    let axis_titles = ["unknowns", "relative error in the energy norm"];
+    draw(title, vec![Panel { axis_titles, is_logarithmic: true, lines }])
 }
 
-fn draw_logarithmic(
-    svg: &mut String,
-    title: &str,
-    [x_title, y_title]: [&str; 2],
-    series: &[Series],
-) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-    let points = || series.iter().flat_map(|(_, points)| points);
-    let (x, y) = (decades(points().map(|p| p.0)), decades(points().map(|p| p.1)));
-    let canvas = SVGBackend::with_string(svg, SIZE).into_drawing_area();
-    canvas.fill(&WHITE)?;
-    let mut chart = ChartBuilder::on(&canvas)
-        .caption(title.replace(char::is_control, " "), (FONT, 22))
-        .margin(20)
-        .x_label_area_size(45)
-        .y_label_area_size(70)
-        .build_cartesian_2d(x.log_scale(), y.log_scale())?;
-    let label = |value: &f64| format!("{value:.0e}");
-    chart
-        .configure_mesh()
-        .x_desc(x_title)
-        .y_desc(y_title)
-        .x_label_formatter(&label)
-        .y_label_formatter(&label)
-        .label_style((FONT, 16))
-        .light_line_style(BLACK.mix(0.04))
-        .draw()?;
-    for ((name, points), color) in series.iter().zip(COLORS).filter(|(s, _)| !s.1.is_empty()) {
-        let style = color.filled().stroke_width(2);
-        chart
-            .draw_series(LineSeries::new(points.iter().copied(), style).point_size(3))?
-            .label(*name)
-            .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+/// The history of a transient, in memory that does not grow with its steps.
+pub(super) struct HistoryPlot {
+    title: String,
+    traces: Vec<Trace>,
+}
+
+struct Trace {
+    quantity: Quantity,
+    /// The lowest and the highest point in each span.
+    extremes: Vec<Option<[(f64, f64); 2]>>,
+}
+
+impl HistoryPlot {
+    pub fn new(title: &str) -> Self {
+        Self { title: title.into(), traces: Vec::new() }
     }
-    chart
-        .configure_series_labels()
-        .position(SeriesLabelPosition::UpperRight)
-        .label_font((FONT, 16))
-        .background_style(WHITE)
-        .border_style(BLACK.mix(0.3))
-        .draw()?;
-    canvas.present()
+
+    pub fn add(&mut self, moment: &Moment) {
+        if self.traces.is_empty() {
+            let trace = |quantity| Trace { quantity, extremes: vec![None; SPANS + 1] };
+            self.traces = moment.quantities.iter().cloned().map(trace).collect();
+        }
+        let span = moment.step * SPANS / moment.steps;
+        let samples = self.traces.iter_mut().zip(&moment.quantities);
+        for (trace, quantity) in samples.filter(|(_, quantity)| quantity.value.is_finite()) {
+            let point = (moment.time, quantity.value);
+            let [low, high] = trace.extremes[span].get_or_insert([point; 2]);
+            if point.1 < low.1 {
+                *low = point;
+            } else if point.1 > high.1 {
+                *high = point;
+            }
+        }
+    }
+
+    pub fn draw(&self) -> String {
+        let panel = |kind, title| {
+            let traces = self.traces.iter().filter(|trace| trace.quantity.kind == kind);
+            let lines = traces.map(Trace::line).collect();
+            Panel { axis_titles: ["time", title], is_logarithmic: false, lines }
+        };
+        let mut values = panel(QuantityKind::Value, "u");
+        if values.lines.is_empty() {
+            values = panel(QuantityKind::Integral, "integral of u");
+        }
+        let mut fluxes = panel(QuantityKind::Flux, "inflow");
+        // Insulated boundaries would crowd the others out.
+        fluxes.lines.retain(|line| line.1.iter().any(|point| point.1 != 0.0));
+        draw(&self.title, vec![values, fluxes])
+    }
 }
 
-/// The least range between two powers of ten that holds `values`.
-fn decades(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
-    let low = values.clone().reduce(f64::min).unwrap_or(1.0).log10().floor();
-    let high = values.reduce(f64::max).unwrap_or(1.0).log10().ceil().max(low + 1.0);
-    10f64.powf(low)..10f64.powf(high)
+impl Trace {
+    fn line(&self) -> Line<'_> {
+        let mut points = Vec::from_iter(self.extremes.iter().flatten().flatten().copied());
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        points.dedup();
+        (&self.quantity.key, points)
+    }
 }
 
 #[cfg(test)]

@@ -29,6 +29,7 @@ pub(super) fn resolve(
     sheets.warn_if_idle(|sheet| &sheet.conductivity);
     sheets.warn_if_idle(|sheet| &sheet.reaction);
     sheets.warn_if_idle(|sheet| &sheet.source);
+    sheets.warn_if_idle(|sheet| &sheet.capacity);
     let materials = mesh.cell_labels().iter().map(|label| sheets.material(&label.groups));
     let conditions = mesh.face_labels().iter().map(|label| sheets.condition(label));
     Ok(Assigned {
@@ -310,12 +311,13 @@ impl Sheets<'_> {
             sheets.map(|(&scope, sheet)| (self.name(scope), sheet))
         };
 
-        let [conductivity, reaction, source] = default.material_words();
+        let [conductivity, capacity, reaction, source] = default.material_words();
         let in_force = [
             (
                 self.uses_default(|s| &s.conductivity),
                 conductivity.or(Some("conductivity 1".into())),
             ),
+            (self.uses_default(|s| &s.capacity), capacity),
             (self.uses_default(|s| &s.reaction), reaction),
             (self.uses_default(|s| &s.source), source.or(Some("source 0".into()))),
         ];
@@ -354,9 +356,10 @@ fn join<const N: usize>(words: [Option<String>; N]) -> String {
 }
 
 impl Sheet {
-    fn material_words(&self) -> [Option<String>; 3] {
+    fn material_words(&self) -> [Option<String>; 4] {
         [
             self.conductivity.as_ref().map(|stated| format!("conductivity {}", stated.value)),
+            self.capacity.as_ref().map(|stated| format!("capacity {}", stated.value)),
             self.reaction.as_ref().map(|stated| format!("reaction {}", stated.value)),
             self.source.as_ref().map(|stated| match &stated.value {
                 Source::Density(density) => format!("source {density}"),

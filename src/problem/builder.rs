@@ -62,6 +62,10 @@ pub(super) struct Options {
     pub(super) max_iterations: Option<Value>,
     pub(super) adapt_tolerance: Option<Value>,
     pub(super) max_dofs: Option<Value>,
+    pub(super) time_end: Option<Value>,
+    pub(super) time_step: Option<Value>,
+    pub(super) initial: Option<Value>,
+    pub(super) save_every: Option<Value>,
 }
 
 /// One thing that is said about a group, or with no group about the whole mesh.
@@ -181,6 +185,14 @@ impl ProblemBuilder {
         adapt_tolerance;
         /// Refines by the estimated error, but never past this many unknowns.
         max_dofs;
+        /// Follows u in time, from 0 to this end.
+        time_end;
+        /// The time step. It is shortened if need be, so that a whole number of steps reach the end.
+        time_step;
+        /// The state at time 0. The default is 0.
+        initial;
+        /// The time steps between results. By default there are at most 100 results after the first.
+        save_every;
     }
 
     coefficients! {

@@ -86,7 +86,7 @@ impl Tensor {
 
 impl Conductivity {
     /// The entries that are given, each with its row and column.
-    fn entries(&self) -> impl Iterator<Item = (usize, usize, &Field)> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = (usize, usize, &Field)> {
         let (scalar, tensor) = match self {
             Self::Isotropic(field) => (Some([0, 1, 2].map(|i| (i, i, field))), None),
             Self::Tensor(tensor) => (None, Some(tensor.entries())),
@@ -152,7 +152,7 @@ impl Conductivity {
 
     /// Whether any entry uses `t`.
     pub fn depends_on_time(&self) -> bool {
-        self.entries().any(|(_, _, field)| field.formula().depends_on_time())
+        self.entries().any(|(_, _, field)| field.depends_on_time())
     }
 }
 

@@ -80,6 +80,11 @@ impl Field {
         self.as_constant() == Some(0.0)
     }
 
+    /// Whether the field uses `t`.
+    pub fn depends_on_time(&self) -> bool {
+        self.formula.depends_on_time()
+    }
+
     /// The formula, which evaluates without checks.
     pub fn formula(&self) -> &Formula {
         &self.formula

@@ -32,6 +32,7 @@ const TOP_KEYS: &[&str] = &[
     "solver",
     "adapt",
     "refine_where",
+    "time",
 ];
 const MATERIAL_KEYS: &[&str] = &["conductivity", "reaction", "source", "power", "capacity"];
 const BOUNDARY_KEYS: &[&str] = &["dirichlet", "neumann", "robin"];
@@ -39,9 +40,10 @@ const ROBIN_KEYS: &[&str] = &["h", "ambient"];
 const SOLVER_KEYS: &[&str] = &["tolerance", "max_iterations"];
 const ADAPT_KEYS: &[&str] = &["tolerance", "max_dofs"];
 const REFINE_KEYS: &[&str] = &["where", "group", "levels"];
+const TIME_KEYS: &[&str] = &["end", "step", "initial", "save_every"];
 
 /// Where a key belongs, for one that turns up elsewhere.
-const HOMES: [(&[&str], &str); 7] = [
+const HOMES: &[(&[&str], &str)] = &[
     (TOP_KEYS, "at the top, above the first [table]"),
     (MATERIAL_KEYS, "under [material] or [region.NAME]"),
     (BOUNDARY_KEYS, "under [boundary.NAME]"),
@@ -49,6 +51,7 @@ const HOMES: [(&[&str], &str); 7] = [
     (SOLVER_KEYS, "under [solver]"),
     (ADAPT_KEYS, "under [adapt]"),
     (REFINE_KEYS, "under [[refine_where]]"),
+    (TIME_KEYS, "under [time]"),
 ];
 
 pub(super) fn read(path: &Path) -> Result<ProblemBuilder> {
@@ -130,6 +133,16 @@ fn options(top: &Entry) -> Result<Options> {
         options.max_dofs = adapt.value_of("max_dofs")?;
         if options.adapt_tolerance.is_none() && options.max_dofs.is_none() {
             return Err(adapt.refuse("needs a `tolerance`, a `max_dofs` or both"));
+        }
+    }
+    if let Some(time) = top.get("time") {
+        let time = time.table(TIME_KEYS)?;
+        options.time_end = time.value_of("end")?;
+        options.time_step = time.value_of("step")?;
+        options.initial = time.value_of("initial")?;
+        options.save_every = time.value_of("save_every")?;
+        if options.time_end.is_none() || options.time_step.is_none() {
+            return Err(time.refuse("needs an `end` and a `step`"));
         }
     }
     Ok(options)

@@ -9,6 +9,7 @@ mod builder;
 mod conductivity;
 mod field;
 mod file;
+mod regime;
 mod validate;
 mod value;
 
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub use builder::ProblemBuilder;
 pub use conductivity::{Conductivity, Tensor};
 pub use field::Field;
+pub use regime::{Regime, Time};
 pub use value::Value;
 
 use crate::Result;
@@ -43,6 +45,8 @@ pub struct Problem {
     pub materials: Vec<Material>,
     /// The condition on each of the mesh's face labels.
     pub conditions: Vec<Condition>,
+    /// What is asked of the equation.
+    pub regime: Regime,
     /// The residual to reach, relative to the right-hand side.
     pub tolerance: f64,
     /// The iterations after which the solver gives up.
@@ -68,6 +72,25 @@ impl Problem {
     /// Reads a problem file and its mesh. To change it first, use [`ProblemBuilder::read`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         ProblemBuilder::read(path)?.build()
+    }
+
+    /// The coefficients of u and its derivatives.
+    pub(crate) fn coefficients(&self) -> impl Iterator<Item = &Field> {
+        let in_cells = self.materials.iter().flat_map(|material| {
+            let conductivities = material.conductivity.entries().map(|entry| entry.2);
+            conductivities.chain([&material.reaction, &material.capacity])
+        });
+        in_cells.chain(self.conditions.iter().filter_map(|c| Some(&c.robin.as_ref()?.h)))
+    }
+
+    /// The sources and boundary values, which drive the solution.
+    fn data(&self) -> impl Iterator<Item = &Field> {
+        let boundary_values = self.conditions.iter().flat_map(|condition| {
+            let ambient = condition.robin.as_ref().filter(|r| !r.h.is_zero()).map(|r| &r.ambient);
+            [condition.dirichlet.as_ref(), condition.neumann.as_ref(), ambient]
+        });
+        let sources = self.materials.iter().map(|material| material.source.field());
+        sources.chain(boundary_values.flatten())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::builder::{MeshSource, Refinement};
 use super::field::{Field, Range};
-use super::{Adapt, Problem, ProblemBuilder, RefineWhere, Target, Value, assign, axes};
+use super::{Adapt, Problem, ProblemBuilder, RefineWhere, Target, Value, assign, axes, regime};
 use crate::basis::MAX_DEGREE;
 use crate::formula::Parameters;
 use crate::mesh::{Mesh, ReadOptions};
@@ -36,6 +36,7 @@ pub(super) fn problem(builder: &ProblemBuilder) -> Result<Problem> {
         (None, None) => None,
         (tolerance, max_dofs) => Some(Adapt { tolerance, max_dofs }),
     };
+    let regime = regime::choose(options, parameters)?;
     let exact = options.exact.as_ref().map(|v| v.field(parameters, Range::Finite)).transpose()?;
 
     let mesh = mesh(builder, parameters)?;
@@ -58,6 +59,7 @@ pub(super) fn problem(builder: &ProblemBuilder) -> Result<Problem> {
         probes,
         materials: assigned.materials,
         conditions: assigned.conditions,
+        regime,
         tolerance,
         max_iterations,
         adapt,
@@ -65,27 +67,12 @@ pub(super) fn problem(builder: &ProblemBuilder) -> Result<Problem> {
         description: assigned.description,
         inputs,
     };
-    if data(&problem).all(Field::is_zero) {
-        problem.warnings.push("every source and boundary value is zero, so u is zero".into());
-    }
+    regime::fit(&mut problem)?;
     Ok(problem)
 }
 
 fn given_or<'a, T>(given: &'a [T], from_file: &'a [T]) -> impl Iterator<Item = &'a T> {
     if given.is_empty() { from_file } else { given }.iter()
-}
-
-/// The fields that drive the solution.
-fn data(problem: &Problem) -> impl Iterator<Item = &Field> {
-    let boundary_values = problem.conditions.iter().flat_map(|condition| {
-        let ambient = condition.robin.as_ref().filter(|r| !r.h.is_zero()).map(|r| &r.ambient);
-        [condition.dirichlet.as_ref(), condition.neumann.as_ref(), ambient]
-    });
-    problem
-        .materials
-        .iter()
-        .map(|material| material.source.field())
-        .chain(boundary_values.flatten())
 }
 
 fn degree(value: &Value, parameters: &Parameters) -> Result<usize> {
@@ -184,6 +171,10 @@ fn target(request: &Refinement, mesh: &Mesh, parameters: &Parameters) -> Result<
         };
         Target::Group(assign::group_of_any_dimension(mesh, &name).map_err(|c| value.refuse(c))?)
     } else {
-        Target::Formula(value.field(parameters, Range::Finite)?)
+        let field = value.field(parameters, Range::Finite)?;
+        if field.depends_on_time() {
+            return Err(value.refuse("cannot use the time `t`: the mesh is refined only once"));
+        }
+        Target::Formula(field)
     })
 }

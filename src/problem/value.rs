@@ -72,15 +72,12 @@ impl Value {
 
     pub(super) fn field(&self, parameters: &Parameters, range: Range) -> Result<Field> {
         let formula = self.formula(parameters)?;
-        if formula.depends_on_time() {
-            return Err(self.refuse("uses the time `t`, but the problem is steady"));
-        }
         Field::new(formula, range, &self.place, self.as_text().unwrap_or_default())
     }
 
     pub(super) fn number(&self, parameters: &Parameters, range: Range) -> Result<f64> {
         let constant = self.field(parameters, range)?.as_constant();
-        constant.ok_or_else(|| self.refuse("must be a constant, but depends on position"))
+        constant.ok_or_else(|| self.refuse("must be a constant, but depends on position or time"))
     }
 
     /// A number strictly between 0 and 1.

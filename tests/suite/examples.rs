@@ -46,3 +46,10 @@ fn notch_reaches_its_tolerance_and_plots_the_way() {
     assert_eq!(folder.list("output"), ["notch.svg", "notch.vtu"]);
     assert!(fs::read_to_string(folder.path("output/notch.svg")).unwrap().contains("true error"));
 }
+
+#[test]
+fn scald_follows_the_error_function() {
+    let (report, depth) = (solve("scald"), f64::sqrt(1.4 / (2300.0 * 870.0) * 3600.0));
+    assert_near(&report, "/probes/1", 100.0 - 80.0 * libm::erf(0.05 / (2.0 * depth)), 1e-4);
+    assert_near(&report, "/boundaries/inside/flux", 1.4 * 80.0 / (PI.sqrt() * depth), 1e-4);
+}

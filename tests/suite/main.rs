@@ -16,6 +16,7 @@ mod scatter_views;
 mod seeded;
 mod shapes;
 mod steady;
+mod transient;
 mod user_operators;
 mod validity;
 mod views;

@@ -1,0 +1,60 @@
+//! From a problem to its solution, in whichever regime.
+
+use std::time::Instant;
+
+use super::equation::Equation;
+use super::placement::{Job, run_on};
+use super::refinement::starting_forest;
+use super::solution::locate_probes;
+use super::{Observer, Report, Settings, Solution};
+use crate::Result;
+use crate::mesh::Forest;
+use crate::operator::Executor;
+use crate::problem::{Problem, Regime};
+
+/// Solves `problem`, adaptively if it asks for that, and derives its report.
+///
+/// The solution of a transient is its last state; `observer` is shown all of them.
+pub fn solve(
+    problem: &Problem,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Solution> {
+    let start = Instant::now();
+    observer.stage("setting up");
+    locate_probes(problem, &Forest::new(problem.mesh.clone()))?;
+    let (forest, mut size) = starting_forest(problem, settings)?;
+    // Whether a GPU pays is decided by the last cycles of an adaptive run.
+    size.dofs = size.dofs.max(problem.adapt.and_then(|adapt| adapt.max_dofs).unwrap_or(0));
+    run_on(settings.device, size, Run { problem, forest, settings, observer, start })
+}
+
+struct Run<'a> {
+    problem: &'a Problem,
+    forest: Forest,
+    settings: &'a Settings,
+    observer: &'a mut dyn Observer,
+    start: Instant,
+}
+
+impl Job for Run<'_> {
+    type Output = Solution;
+
+    fn run<B: Executor>(self, backend: &B, warnings: Vec<String>) -> Result<Solution> {
+        let Self { problem, forest, settings, observer, start } = self;
+        let equation = Equation::steady(problem);
+        let warnings = [problem.warnings.clone(), warnings].concat();
+        let mut report = Report { device: B::NAME.into(), warnings, ..Default::default() };
+        let space = equation.space::<B>(forest)?;
+        report.seconds.setup = start.elapsed().as_secs_f64();
+
+        let mut solution = match &problem.regime {
+            Regime::Steady => equation.settle(backend, space, settings, observer, report),
+            Regime::Transient(time) => {
+                equation.evolve(backend, space, time, settings, observer, report)
+            }
+        }?;
+        solution.report.seconds.total = start.elapsed().as_secs_f64();
+        Ok(solution)
+    }
+}

@@ -1,0 +1,78 @@
+//! The results of a transient: a `.pvd` series for ParaView, and its history as CSV and SVG.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::collection::Collection;
+use super::plot::HistoryPlot;
+use super::{CellStyle, save, write_vtu};
+use crate::analysis::{Moment, Observer};
+use crate::{Error, Result};
+
+/// Writes each state of a transient as it comes. Pass it to [`solve`](crate::solve) as the observer,
+/// and [`finish`](Self::finish) it afterwards.
+///
+/// Until then the files of an earlier run stay as they were, and this run's are `STEM.partial.pvd` and
+/// `STEM.partial.csv`, which can be read at any time.
+pub struct Series {
+    path: PathBuf,
+    style: CellStyle,
+    plot: HistoryPlot,
+    /// Opened with the first state, so that a run which is refused leaves nothing.
+    partial: Option<(Collection, csv::Writer<File>)>,
+}
+
+impl Series {
+    /// A series that will be `path`, which ends in `.pvd`. `title` heads its plot.
+    pub fn new(path: impl Into<PathBuf>, title: &str, style: CellStyle) -> Self {
+        Self { path: path.into(), style, plot: HistoryPlot::new(title), partial: None }
+    }
+
+    /// The files of the finished series, and then those that it has while it runs.
+    pub fn paths(&self) -> [PathBuf; 5] {
+        ["pvd", "csv", "svg", "partial.pvd", "partial.csv"].map(|end| self.path.with_extension(end))
+    }
+
+    /// Replaces the earlier run's files and removes its steps. Returns the files that were written.
+    pub fn finish(self) -> Result<Vec<PathBuf>> {
+        let [pvd, csv, svg, _, rows] = self.paths();
+        let Some((collection, _)) = self.partial else { return Ok(Vec::new()) };
+        save(&csv, |out| io::copy(&mut File::open(&rows)?, out).map(drop))?;
+        save(&svg, |out| out.write_all(self.plot.draw().as_bytes()))?;
+        fs::remove_file(&rows).map_err(failed(&rows))?;
+        collection.finish()?;
+        Ok(vec![pvd, csv, svg])
+    }
+}
+
+impl Observer for Series {
+    fn moment(&mut self, moment: &Moment) -> Result<()> {
+        let [pvd, _, _, list, rows] = self.paths();
+        let (collection, table) = match &mut self.partial {
+            Some(partial) => partial,
+            None => {
+                let collection = Collection::start(pvd, list)?;
+                let mut table = csv::Writer::from_path(&rows).map_err(failed(&rows))?;
+                let keys = moment.quantities.iter().map(|quantity| quantity.key.as_str());
+                table.write_record(["time"].into_iter().chain(keys)).map_err(failed(&rows))?;
+                self.partial.insert((collection, table))
+            }
+        };
+        let values = moment.quantities.iter().map(|q| q.value.is_finite().then_some(q.value));
+        table.serialize((moment.time, Vec::from_iter(values))).map_err(failed(&rows))?;
+        table.flush().map_err(failed(&rows))?;
+        self.plot.add(moment);
+        if moment.is_result {
+            let name = format!("{:01$}.vtu", moment.step, moment.steps.to_string().len());
+            let write = |path: &Path| write_vtu(path, moment.picture()?, self.style);
+            collection.add(moment.time, &name, write)?;
+        }
+        Ok(())
+    }
+}
+
+/// Blames `path` for an error.
+pub(super) fn failed<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Error {
+    |error| Error::Write { path: path.to_owned(), source: error.into() }
+}
