@@ -15,7 +15,8 @@ use crate::space::Space;
 pub(super) struct Equation<'a> {
     pub problem: &'a Problem,
     pub time: f64,
-    /// What du/dt is taken to be per unit of u. The capacity times this adds to the reaction.
+    /// What du/dt is taken to be per unit of u. The capacity times this adds to the reaction. For a
+    /// mode it is minus the eigenvalue.
     pub inertia: f64,
 }
 

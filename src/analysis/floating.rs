@@ -91,7 +91,8 @@ impl Floating {
             .for_each(|(dof, body)| vector[dof] -= totals[body] / volumes[body] * weight(dof));
     }
 
-    fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
+    /// The sum of `term` over the unknowns of each body.
+    pub fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut sums = vec![0.0; self.bodies.len()];
         self.dofs().for_each(|(dof, body)| sums[body] += term(dof));
         sums

@@ -4,6 +4,7 @@ use super::{Preconditioner, Settings};
 use crate::device::available_memory;
 use crate::mesh::{CellKind, Mesh, slots};
 use crate::problem::{Problem, Regime};
+use crate::solver::Lobpcg;
 use crate::{Error, Result};
 
 /// The size of a run, before any local refinement. Both figures saturate.
@@ -62,6 +63,10 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
     let vectors = match problem.regime {
         Regime::Steady => 0,
         Regime::Transient(_) => 10,
+        Regime::Eigen(ref modes) => {
+            // An adaptive run holds the last cycle's modes as well.
+            5 * Lobpcg::width(modes.count) + problem.adapt.map_or(0, |_| modes.count)
+        }
     };
     if vectors > 0 {
         per_dof += 8.0 * vectors as f64;

@@ -6,6 +6,7 @@ mod boundaries;
 mod cycle;
 mod dirichlet;
 mod drift;
+mod eigen;
 mod equation;
 mod estimate;
 mod floating;

@@ -56,12 +56,32 @@ struct Node {
 impl Solution {
     /// The point fields `u` and `flux`, and the cell fields `region`, `level` and, after adapting,
     /// `estimate`. The flux is the mean over the cells of one material that meet at a point.
+    ///
+    /// The point fields of an eigenproblem are `mode_1`, `mode_2` and so on.
     pub fn picture(&self) -> Result<Picture> {
         let equation = Equation { time: self.time, ..Equation::steady(&self.problem) };
         let mut picture = equation.picture(&self.space, &self.values)?;
         let estimates = self.estimates.clone();
         picture.cell_fields.extend(estimates.map(|e| PictureField::new("estimate", 1, e)));
+        if !self.modes.is_empty() {
+            picture.point_fields.clear();
+            let field = |(index, mode): (usize, &Vec<f64>)| {
+                PictureField::new(&format!("mode_{}", index + 1), 1, self.at_points(&picture, mode))
+            };
+            picture.point_fields = self.modes.par_iter().enumerate().map(field).collect();
+        }
         Ok(picture)
+    }
+
+    /// The function with the unknowns `function` at the points of `picture`.
+    fn at_points(&self, picture: &Picture, function: &[f64]) -> Vec<f64> {
+        let (mut cell, mut values) = (equispaced(&self.space), vec![0.0; picture.points.len()]);
+        for (leaf, points) in picture.cells.chunks(self.space.cell_nodes()).enumerate() {
+            cell.gather(leaf, function);
+            cell.interpolate();
+            points.iter().zip(&cell.values).for_each(|(&point, &u)| values[point as usize] = u);
+        }
+        values
     }
 }
 

@@ -27,14 +27,22 @@ pub enum QuantityKind {
     Integral,
     /// The integral of conductivity grad u . grad u.
     Energy,
+    /// An eigenvalue.
+    Eigenvalue,
 }
 
 impl Report {
-    /// The probes, means, fluxes, integral and energy.
+    /// The probes, means, fluxes, integral and energy; or of an eigenproblem, the eigenvalues.
     pub fn quantities(&self) -> Vec<Quantity> {
         use QuantityKind::*;
         let mut all = Vec::new();
         let mut add = |key: String, kind, value| all.push(Quantity { key, kind, value });
+        if !self.eigenvalues.is_empty() {
+            for (index, &value) in self.eigenvalues.iter().enumerate() {
+                add(format!("eigenvalues.{index}"), Eigenvalue, value);
+            }
+            return all;
+        }
         for (index, &value) in self.probes.iter().enumerate() {
             add(format!("probes.{index}"), Value, value);
         }

@@ -17,7 +17,7 @@ pub struct Report {
     pub device: String,
     /// The independent nodes. Dirichlet ones count; hanging ones and periodic images do not.
     pub dofs: usize,
-    /// The iterations of conjugate gradients, over all steps of a transient.
+    /// The iterations of conjugate gradients, over all steps of a transient, or of the eigensolver.
     pub iterations: usize,
     /// Whether they reached the tolerance.
     pub converged: bool,
@@ -50,6 +50,12 @@ pub struct Report {
     /// Each cycle of the adaptive loop.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cycles: Vec<Cycle>,
+    /// The eigenvalues, ascending. The quantities above are those of the lowest mode.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub eigenvalues: Vec<f64>,
+    /// For each mode, its value at each probe.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mode_probes: Vec<Vec<f64>>,
     /// How a transient ended. The other quantities are those of its last state.
     #[serde(flatten)]
     pub transient: Option<TransientReport>,

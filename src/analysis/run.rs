@@ -14,7 +14,8 @@ use crate::problem::{Problem, Regime};
 
 /// Solves `problem`, adaptively if it asks for that, and derives its report.
 ///
-/// The solution of a transient is its last state; `observer` is shown all of them.
+/// The solution of a transient is its last state; `observer` is shown all of them. That of an
+/// eigenproblem is its lowest mode, and holds the others.
 pub fn solve(
     problem: &Problem,
     settings: &Settings,
@@ -52,6 +53,9 @@ impl Job for Run<'_> {
             Regime::Steady => equation.settle(backend, space, settings, observer, report),
             Regime::Transient(time) => {
                 equation.evolve(backend, space, time, settings, observer, report)
+            }
+            Regime::Eigen(modes) => {
+                equation.find_modes(backend, space, modes, settings, observer, report)
             }
         }?;
         solution.report.seconds.total = start.elapsed().as_secs_f64();

@@ -21,6 +21,7 @@ pub struct Solution {
     pub(super) time: f64,
     pub(super) space: Arc<Space>,
     pub(super) values: Vec<f64>,
+    pub(super) modes: Vec<Vec<f64>>,
     /// The estimated error of each leaf, after adapting.
     pub(super) estimates: Option<Vec<f64>>,
 }
@@ -55,6 +56,7 @@ impl Solution {
             time: equation.time,
             space,
             values,
+            modes: Vec::new(),
             estimates: None,
         })
     }
@@ -72,6 +74,12 @@ impl Solution {
     /// Its unknowns in that space.
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    /// The unknowns of each eigenmode, if the problem asked for modes. They are orthonormal in the
+    /// capacity.
+    pub fn modes(&self) -> &[Vec<f64>] {
+        &self.modes
     }
 }
 

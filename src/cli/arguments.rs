@@ -21,6 +21,7 @@ Examples:
   fem-solve part.msh init             Write part.toml, a problem file to fill in
   fem-solve part.toml --degree 4      Solve that problem at another degree
   fem-solve part.toml --adapt 1e-3    Refine until the estimated error is 0.1%
+  fem-solve part.msh --modes 6        Find the six lowest modes, with u = 0 on the boundary
   fem-solve part.msh bench            Time the operator and Jacobi-preconditioned CG
   fem-solve part.msh --conductivity 52 --dirichlet hot=100 --robin air=750,20
 
@@ -51,7 +52,7 @@ pub struct Arguments {
     pub action: Action,
     #[command(flatten, next_help_heading = "Problem")]
     pub physics: Physics,
-    #[command(flatten, next_help_heading = "Time")]
+    #[command(flatten, next_help_heading = "Time and modes")]
     pub regime: Regime,
     #[command(flatten, next_help_heading = "Mesh and accuracy")]
     pub accuracy: Accuracy,
@@ -124,6 +125,9 @@ pub struct Regime {
     /// Time steps between result files [default: at most 100 files after the first]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub save_every: Option<String>,
+    /// Find the lowest N eigenmodes
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub modes: Option<String>,
 }
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ type GroupSetter = fn(ProblemBuilder, &str, Value) -> ProblemBuilder;
 pub fn problem(arguments: &Arguments) -> Result<Problem> {
     let builder = match arguments.action {
         _ if arguments.has_problem_file() => ProblemBuilder::read(&arguments.input)?,
-        Action::Run => defaults(ProblemBuilder::on_mesh_file(&arguments.input), &arguments.physics),
+        Action::Run => defaults(ProblemBuilder::on_mesh_file(&arguments.input), arguments),
         _ => ProblemBuilder::on_mesh_file(&arguments.input),
     };
     let builder = materials(options(builder, arguments), &arguments.physics);
@@ -20,12 +20,13 @@ pub fn problem(arguments: &Arguments) -> Result<Problem> {
 }
 
 /// A mesh alone gets a unit source and u = 0 around it, until flags say otherwise.
-fn defaults(builder: ProblemBuilder, physics: &Physics) -> ProblemBuilder {
+fn defaults(builder: ProblemBuilder, arguments: &Arguments) -> ProblemBuilder {
+    let Arguments { physics, regime, .. } = arguments;
     if [&physics.dirichlet, &physics.neumann, &physics.robin].iter().any(|list| !list.is_empty()) {
         return builder;
     }
     let builder = builder.dirichlet(ALL, Value::from(0).at("the default condition u = 0"));
-    match physics.source.is_empty() && physics.power.is_empty() {
+    match physics.source.is_empty() && physics.power.is_empty() && regime.modes.is_none() {
         true => builder.source(1),
         false => builder,
     }
@@ -45,6 +46,7 @@ fn options(mut builder: ProblemBuilder, arguments: &Arguments) -> ProblemBuilder
         ("--step", &regime.step, ProblemBuilder::time_step),
         ("--initial", &regime.initial, ProblemBuilder::initial),
         ("--save-every", &regime.save_every, ProblemBuilder::save_every),
+        ("--modes", &regime.modes, ProblemBuilder::modes),
         ("--tolerance", &machine.tolerance, ProblemBuilder::tolerance),
         ("--max-iterations", &machine.max_iterations, ProblemBuilder::max_iterations),
     ];

@@ -52,6 +52,10 @@ const CHOICES: &str = "
 # end = 60
 # step = 0.5
 # initial = 0
+
+# Or finds the lowest eigenmodes, with or without [adapt].
+# [eigen]
+# count = 6
 ";
 
 pub fn init(arguments: &Arguments, console: &Console) -> Result<()> {

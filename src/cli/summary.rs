@@ -27,16 +27,33 @@ pub fn summary(input: &Path, problem: &Problem, report: &Report, max_rows: usize
         significant(report.residual, 2),
     );
     let dimension = report.dimension + usize::from(revolved);
-    [
-        heading,
-        facts(problem.description.iter().cloned(), max_rows),
-        solved,
-        totals(report, dimension),
-        probes(problem, report, max_rows),
-        groups(report, dimension, max_rows),
-        closing(report),
-    ]
-    .concat()
+    let findings = match report.eigenvalues.is_empty() {
+        true => {
+            totals(report, dimension)
+                + &probes(problem, report, max_rows)
+                + &groups(report, dimension, max_rows)
+        }
+        false => modes(report, max_rows),
+    };
+    let description = facts(problem.description.iter().cloned(), max_rows);
+    [heading, description, solved, findings, closing(report)].concat()
+}
+
+fn modes(report: &Report, max_rows: usize) -> String {
+    let row = |(index, &eigenvalue): (usize, &f64)| {
+        let probes = report.mode_probes.get(index).into_iter().flatten();
+        let probes = Vec::from_iter(probes.map(|&value| number(value))).join(", ");
+        [(index + 1).to_string(), significant(eigenvalue, 10), probes]
+    };
+    let at_probes = if report.mode_probes.is_empty() { "" } else { "at the probes" };
+    let rows = report.eigenvalues.iter().enumerate().map(row);
+    let estimate = estimate(report).map(|row| facts([row], 1));
+    table(["mode", "eigenvalue", at_probes], rows, max_rows) + &estimate.unwrap_or_default()
+}
+
+fn estimate(report: &Report) -> Option<(&'static str, String)> {
+    let (estimate, cycles) = (report.estimate?, counted(report.cycles.len(), "cycle"));
+    Some(("estimate", format!("{estimate:.2e} relative error in energy, after {cycles}")))
 }
 
 fn totals(report: &Report, dimension: usize) -> String {
@@ -57,10 +74,7 @@ fn totals(report: &Report, dimension: usize) -> String {
             format!("{:.3e} in L2, {:.3e} in the H1 seminorm", error.l2, error.h1),
         ));
     }
-    if let Some(estimate) = report.estimate {
-        let cycles = counted(report.cycles.len(), "cycle");
-        rows.push(("estimate", format!("{estimate:.2e} relative error in energy, after {cycles}")));
-    }
+    rows.extend(estimate(report));
     facts(rows, usize::MAX)
 }
 

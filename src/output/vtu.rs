@@ -16,7 +16,7 @@ use super::cells::{CellStyle, Layout};
 use super::save;
 use crate::Result;
 use crate::analysis::{Footprint, Picture, PictureField};
-use crate::problem::Problem;
+use crate::problem::{Problem, Regime};
 
 /// The cell fields that hold whole numbers.
 const INTEGER_FIELDS: [&str; 2] = ["region", "level"];
@@ -57,12 +57,16 @@ impl Vtu {
     pub fn footprint(problem: &Problem) -> Footprint {
         // Fitted to the resident memory of runs in 3D.
         const BYTES_PER_POINT: f64 = 100.0;
+        const BYTES_PER_MODE: f64 = 20.0;
         const BYTES_PER_CELL_NODE: f64 = 22.0;
         let (dimension, degree) = (problem.mesh.dimension() as i32, problem.degree as f64);
         let cells =
             problem.mesh.cell_count() as f64 * (problem.refine as f64).exp2().powi(dimension);
         let [points, nodes] = [degree, degree + 1.0].map(|along| cells * along.powi(dimension));
-        let bytes = BYTES_PER_POINT * points + BYTES_PER_CELL_NODE * nodes;
+        let modes =
+            if let Regime::Eigen(modes) = &problem.regime { modes.count as f64 } else { 0.0 };
+        let bytes =
+            (BYTES_PER_POINT + BYTES_PER_MODE * modes) * points + BYTES_PER_CELL_NODE * nodes;
         Footprint { dofs: points as usize, bytes: bytes as usize }
     }
 

@@ -66,6 +66,7 @@ pub(super) struct Options {
     pub(super) time_step: Option<Value>,
     pub(super) initial: Option<Value>,
     pub(super) save_every: Option<Value>,
+    pub(super) modes: Option<Value>,
 }
 
 /// One thing that is said about a group, or with no group about the whole mesh.
@@ -193,6 +194,8 @@ impl ProblemBuilder {
         initial;
         /// The time steps between results. By default there are at most 100 results after the first.
         save_every;
+        /// Finds this many of the lowest eigenmodes, as `count` under `[eigen]` does.
+        modes;
     }
 
     coefficients! {

@@ -33,6 +33,7 @@ const TOP_KEYS: &[&str] = &[
     "adapt",
     "refine_where",
     "time",
+    "eigen",
 ];
 const MATERIAL_KEYS: &[&str] = &["conductivity", "reaction", "source", "power", "capacity"];
 const BOUNDARY_KEYS: &[&str] = &["dirichlet", "neumann", "robin"];
@@ -41,6 +42,7 @@ const SOLVER_KEYS: &[&str] = &["tolerance", "max_iterations"];
 const ADAPT_KEYS: &[&str] = &["tolerance", "max_dofs"];
 const REFINE_KEYS: &[&str] = &["where", "group", "levels"];
 const TIME_KEYS: &[&str] = &["end", "step", "initial", "save_every"];
+const EIGEN_KEYS: &[&str] = &["count"];
 
 /// Where a key belongs, for one that turns up elsewhere.
 const HOMES: &[(&[&str], &str)] = &[
@@ -52,6 +54,7 @@ const HOMES: &[(&[&str], &str)] = &[
     (ADAPT_KEYS, "under [adapt]"),
     (REFINE_KEYS, "under [[refine_where]]"),
     (TIME_KEYS, "under [time]"),
+    (EIGEN_KEYS, "under [eigen]"),
 ];
 
 pub(super) fn read(path: &Path) -> Result<ProblemBuilder> {
@@ -144,6 +147,11 @@ fn options(top: &Entry) -> Result<Options> {
         if options.time_end.is_none() || options.time_step.is_none() {
             return Err(time.refuse("needs an `end` and a `step`"));
         }
+    }
+    if let Some(eigen) = top.get("eigen") {
+        let eigen = eigen.table(EIGEN_KEYS)?;
+        let count = eigen.value_of("count")?;
+        options.modes = Some(count.ok_or_else(|| eigen.refuse("needs a `count` of modes"))?);
     }
     Ok(options)
 }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use builder::ProblemBuilder;
 pub use conductivity::{Conductivity, Tensor};
 pub use field::Field;
-pub use regime::{Regime, Time};
+pub use regime::{Modes, Regime, Time};
 pub use value::Value;
 
 use crate::Result;

@@ -2,12 +2,15 @@
 
 use super::builder::Options;
 use super::field::{Field, Range};
-use super::{Problem, Value};
+use super::{Problem, Source, Value};
 use crate::formula::Parameters;
 use crate::{Error, Result};
 
 /// The most time steps that a problem may have.
 const MAX_STEPS: f64 = 1e9;
+
+/// The most modes that a problem may ask for.
+const MAX_MODES: usize = 500;
 
 /// The most results after the first that a transient has by default.
 const DEFAULT_RESULTS: usize = 100;
@@ -19,6 +22,17 @@ pub enum Regime {
     Steady,
     /// Its course in time.
     Transient(Time),
+    /// Its lowest modes. The problem's sources and boundary values are then zero.
+    Eigen(Modes),
+}
+
+/// A request for the lowest solutions of `stiffness u = eigenvalue capacity u`.
+#[derive(Clone, Debug)]
+pub struct Modes {
+    /// How many.
+    pub count: usize,
+    /// Where they were asked for, for messages.
+    pub place: String,
 }
 
 /// The steps of a transient, which are all of one length.
@@ -48,7 +62,26 @@ impl Time {
 
 pub(super) fn choose(options: &Options, parameters: &Parameters) -> Result<Regime> {
     let of_time = [&options.time_end, &options.time_step, &options.initial, &options.save_every];
-    let Some(timed) = of_time.into_iter().flatten().next() else { return Ok(Regime::Steady) };
+    match (of_time.into_iter().flatten().next(), &options.modes) {
+        (None, None) => Ok(Regime::Steady),
+        (Some(timed), None) => time(timed, options, parameters).map(Regime::Transient),
+        (None, Some(count)) => modes(count, parameters).map(Regime::Eigen),
+        (Some(timed), Some(count)) => Err(count
+            .refuse(format!("[eigen] cannot be combined with [time] ({}); keep one", timed.place))),
+    }
+}
+
+fn modes(value: &Value, parameters: &Parameters) -> Result<Modes> {
+    match value.count(parameters, 1)? {
+        count @ ..=MAX_MODES => Ok(Modes { count, place: value.place.clone() }),
+        _ => Err(value.refuse(format!(
+            "asks for too many modes: at most {MAX_MODES}, and no more than there are unknowns"
+        ))),
+    }
+}
+
+/// `timed` is one of the `options` that asks for a transient.
+fn time(timed: &Value, options: &Options, parameters: &Parameters) -> Result<Time> {
     let (Some(end), Some(step)) = (&options.time_end, &options.time_step) else {
         return Err(timed.refuse("belongs to a transient, which needs an end and a step"));
     };
@@ -62,12 +95,12 @@ pub(super) fn choose(options: &Options, parameters: &Parameters) -> Result<Regim
     let steps = step_count(end, step, parameters)?;
     let initial = options.initial.as_ref().map(|value| value.field(parameters, Range::Finite));
     let save_every = options.save_every.as_ref().map(|value| value.count(parameters, 1));
-    Ok(Regime::Transient(Time {
+    Ok(Time {
         end,
         steps,
         initial: initial.transpose()?.unwrap_or_else(|| Field::constant(0.0, "initial")),
         save_every: save_every.transpose()?.unwrap_or(steps.div_ceil(DEFAULT_RESULTS)),
-    }))
+    })
 }
 
 fn step_count(end: f64, step: &Value, parameters: &Parameters) -> Result<usize> {
@@ -100,8 +133,34 @@ pub(super) fn fit(problem: &mut Problem) -> Result<()> {
             let words = format!("0 to {end} in steps of {step}, from u = {}", time.initial);
             problem.description.push(("time".into(), words));
         }
+        Regime::Eigen(modes) => {
+            refuse_time(problem, "[eigen] finds modes that do not depend on it")?;
+            if let Some(exact) = &problem.exact {
+                let cause = format!("cannot be compared with eigenmodes ({})", modes.place);
+                return Err(Error::input(exact.place(), cause));
+            }
+            problem.description.push(("modes".into(), format!("the lowest {}", modes.count)));
+            if is_driven {
+                let warning =
+                    "sources and boundary values do not change modes, and are taken as zero";
+                problem.warnings.push(warning.into());
+                clear_data(problem);
+            }
+        }
     }
     Ok(())
+}
+
+fn clear_data(problem: &mut Problem) {
+    let zero = |field: &Field| Field::constant(0.0, field.place());
+    for material in &mut problem.materials {
+        material.source = Source::Density(zero(material.source.field()));
+    }
+    for condition in &mut problem.conditions {
+        let ambient = condition.robin.as_mut().map(|robin| &mut robin.ambient);
+        let values = [condition.dirichlet.as_mut(), condition.neumann.as_mut(), ambient];
+        values.into_iter().flatten().for_each(|field| *field = zero(field));
+    }
 }
 
 fn refuse_time(problem: &Problem, reason: &str) -> Result<()> {

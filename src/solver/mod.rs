@@ -5,6 +5,7 @@
 
 mod aggregation;
 mod algebraic;
+mod block;
 #[cfg(feature = "cuda")]
 mod card;
 mod cg;
@@ -13,12 +14,14 @@ mod csr;
 mod cycle;
 mod direct;
 mod history;
+mod lobpcg;
 mod matrix;
 mod noise;
 mod null_space;
 mod operator;
 mod preconditioner;
 mod spectrum;
+mod subspace;
 #[cfg(test)]
 mod tests;
 
@@ -31,4 +34,6 @@ pub use preconditioner::{Identity, Jacobi, Preconditioner, Symptom};
 pub(crate) use cg::norm;
 pub(crate) use chebyshev::Smoothing;
 pub(crate) use cycle::{Level, LevelTransfer, VCycle};
+pub(crate) use lobpcg::Lobpcg;
 pub(crate) use matrix::SparseMatrix;
+pub(crate) use subspace::Pencil;

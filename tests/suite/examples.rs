@@ -53,3 +53,12 @@ fn scald_follows_the_error_function() {
     assert_near(&report, "/probes/1", 100.0 - 80.0 * libm::erf(0.05 / (2.0 * depth)), 1e-4);
     assert_near(&report, "/boundaries/inside/flux", 1.4 * 80.0 / (PI.sqrt() * depth), 1e-4);
 }
+
+#[test]
+fn drum_has_the_known_eigenvalues() {
+    let folder = Folder::new();
+    let report = report(folder.command("").arg(repository("examples/drum.toml")));
+    assert_near(&report, "/eigenvalues/0", 9.639723844, 2e-6);
+    assert_near(&report, "/eigenvalues/2", 2.0 * PI * PI, 2e-6);
+    assert!(fs::read_to_string(folder.path("output/drum.vtu")).unwrap().contains("\"mode_5\""));
+}

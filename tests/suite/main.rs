@@ -7,6 +7,7 @@ mod cells;
 mod cli;
 mod command;
 mod effectivity;
+mod eigen;
 mod examples;
 mod gmsh;
 mod msh;

@@ -48,6 +48,8 @@ struct Coefficients {
     /// Takes the reference gradient to the reference flux.
     metric: [Batch; 6],
     reaction: Batch,
+    /// The capacity times the equation's inertia. It adds to the residual, but not to the energy.
+    inertia: Batch,
     source: Batch,
 }
 
@@ -204,6 +206,15 @@ impl<'a> Worker<'a> {
             }
             at.reaction.0[lane] = self.samples[point] * volume;
         }
+        if equation.inertia != 0.0 {
+            let capacity = &equation.problem.materials[label].capacity;
+            points.place(cell);
+            equation.sample(capacity, &points.positions, &mut self.samples)?;
+            let densities = self.samples.iter().zip(&points.volumes);
+            for (at, (capacity, volume)) in self.coefficients.iter_mut().zip(densities) {
+                at.inertia.0[lane] = equation.inertia * capacity * volume;
+            }
+        }
         sources.sample(space, leaf, points, &mut self.samples)?;
         let densities = self.samples.iter().zip(&points.volumes);
         for (at, (source, volume)) in self.coefficients.iter_mut().zip(densities) {
@@ -247,7 +258,7 @@ impl<'a> Worker<'a> {
                 density += flux * slopes[a];
                 mean[a] += at.metric[a] * weight;
             }
-            self.values[point] = at.source - at.reaction * value;
+            self.values[point] = at.source - (at.reaction + at.inertia) * value;
             mean[3] += at.reaction * weight;
             energy += density * weight;
             square += value * value * weight;
@@ -283,6 +294,7 @@ impl Plan<'_> {
             && !mesh.is_axisymmetric()
             && self.tensors[label].is_some()
             && material.reaction.as_constant().is_some()
+            && (self.equation.inertia == 0.0 || material.capacity.as_constant().is_some())
             && material.source.field().as_constant().is_some()
     }
 

@@ -75,6 +75,7 @@ impl Equation<'_> {
         let (mesh, materials) = (&self.problem.mesh, &self.problem.materials);
         let simple = if mesh.dimension() == 3 { CellKind::Affine } else { CellKind::Multilinear };
         mesh.is_axisymmetric()
+            || self.inertia != 0.0
             || materials.iter().any(|material| !material.reaction.is_zero())
             || materials.iter().any(|material| material.conductivity.as_constant().is_none())
             || (0..mesh.cell_count()).any(|cell| mesh.kind(cell) > simple)
