@@ -1,6 +1,6 @@
 //! What a run will take, worked out before anything is allocated.
 
-use super::{Preconditioner, Settings};
+use super::{Device, Preconditioner, Settings};
 use crate::device::available_memory;
 use crate::mesh::{CellKind, Mesh, slots};
 use crate::problem::{Problem, Regime};
@@ -94,6 +94,12 @@ impl Footprint {
             dofs: self.dofs.saturating_add(dofs as usize),
             bytes: self.bytes.saturating_add(bytes_for(problem, settings, dofs, cells) as usize),
         }
+    }
+
+    /// Refuses a run that the host has no room for on any device that `settings` allow.
+    pub(super) fn check_may_fit(self, settings: &Settings) -> Result<()> {
+        let may_use_card = cfg!(feature = "cuda") && settings.device != Device::Cpu;
+        if may_use_card { self.beside_card() } else { self }.check_fits_host()
     }
 
     /// Refuses a run that needs more memory than this process can get.

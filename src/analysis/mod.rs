@@ -9,6 +9,7 @@ mod drift;
 mod eigen;
 mod equation;
 mod estimate;
+mod extrapolation;
 mod floating;
 mod footprint;
 mod history;
@@ -25,10 +26,12 @@ mod run;
 mod settings;
 mod solution;
 mod steady;
+mod study;
 mod system;
 mod transient;
 
 pub use bench::{Task, bench};
+pub use extrapolation::Limit;
 pub use footprint::{Footprint, footprint};
 pub use history::Moment;
 pub use picture::{Picture, PictureField};
@@ -39,3 +42,4 @@ pub use report::{
 pub use run::solve;
 pub use settings::{Device, Observer, Preconditioner, Settings};
 pub use solution::Solution;
+pub use study::{Level, Study, Trend, study};

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Device, Footprint, Settings, footprint};
+use super::{Footprint, Settings, footprint};
 use crate::mesh::{Cell, CellPoints, Forest, Mesh, slots};
 use crate::problem::{Field, Problem, RefineWhere, Target};
 use crate::{Error, Result};
@@ -21,10 +21,7 @@ pub(super) fn starting_forest(
         return Err(too_deep(request));
     }
     let mut size = footprint(problem, settings);
-    let may_use_card = cfg!(feature = "cuda") && settings.device != Device::Cpu;
-    let check =
-        |size: Footprint| if may_use_card { size.beside_card() } else { size }.check_fits_host();
-    check(size)?;
+    size.check_may_fit(settings)?;
     let mut forest = settings.device.start_for(Some(size), || {
         Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)
     })?;
@@ -42,7 +39,7 @@ pub(super) fn starting_forest(
                 return Err(too_deep(request));
             }
             let expected = forest.cell_count() as f64 + selector.forecast(selected, rounds)?;
-            check(size_with(expected)).map_err(|error| match error {
+            size_with(expected).check_may_fit(settings).map_err(|error| match error {
                 Error::TooLarge(cause) => Error::TooLarge(format!("{}: {cause}", request.place)),
                 other => other,
             })?;

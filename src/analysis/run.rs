@@ -21,10 +21,27 @@ pub fn solve(
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
+    solve_refined(problem, 0, settings, observer)
+}
+
+/// As [`solve`], after all cells of the problem's mesh, local refinements too, have had more `halvings`.
+pub(super) fn solve_refined(
+    problem: &Problem,
+    halvings: usize,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Solution> {
     let start = Instant::now();
     observer.stage("setting up");
     locate_probes(problem, &Forest::new(problem.mesh.clone()))?;
-    let (forest, mut size) = starting_forest(problem, settings)?;
+    let (mut forest, mut size) = starting_forest(problem, settings)?;
+    if halvings > 0 {
+        let cells = forest.cell_count() as f64;
+        let more = cells * ((halvings * problem.mesh.dimension()) as f64).exp2() - cells;
+        size = size.with_more_cells(problem, settings, more);
+        size.check_may_fit(settings)?;
+        forest = forest.refined_uniformly(halvings)?;
+    }
     // Whether a GPU pays is decided by the last cycles of an adaptive run.
     size.dofs = size.dofs.max(problem.adapt.and_then(|adapt| adapt.max_dofs).unwrap_or(0));
     run_on(settings.device, size, Run { problem, forest, settings, observer, start })

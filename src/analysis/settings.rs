@@ -1,6 +1,6 @@
 //! How a job is run, as opposed to what it solves.
 
-use super::{Cycle, Moment};
+use super::{Cycle, Level, Moment};
 use crate::Result;
 use crate::basis::Quadrature;
 use crate::operator::{Options, Scatter};
@@ -58,6 +58,9 @@ pub trait Observer {
 
     /// A cycle of the adaptive loop has ended.
     fn cycle(&mut self, _cycle: &Cycle) {}
+
+    /// A level of a study has been solved.
+    fn level(&mut self, _level: &Level) {}
 
     /// A transient has reached a state, the initial one included. An error ends the job.
     fn moment(&mut self, _moment: &Moment) -> Result<()> {

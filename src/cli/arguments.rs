@@ -21,6 +21,7 @@ Examples:
   fem-solve part.msh init             Write part.toml, a problem file to fill in
   fem-solve part.toml --degree 4      Solve that problem at another degree
   fem-solve part.toml --adapt 1e-3    Refine until the estimated error is 0.1%
+  fem-solve part.toml study           Give each result an error bar
   fem-solve part.msh --modes 6        Find the six lowest modes, with u = 0 on the boundary
   fem-solve part.msh bench            Time the operator and Jacobi-preconditioned CG
   fem-solve part.msh --conductivity 52 --dirichlet hot=100 --robin air=750,20
@@ -70,6 +71,8 @@ pub enum Action {
     Info,
     /// Write a problem file that lists the mesh's groups
     Init,
+    /// Solve on finer and finer meshes: orders of convergence, or error bars
+    Study,
     /// Time the operator and Jacobi-preconditioned CG
     Bench,
 }
@@ -150,6 +153,9 @@ pub struct Accuracy {
     /// Refine by the estimated error, but never past this many unknowns
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub max_dofs: Option<String>,
+    /// The meshes that study solves on [default: 3]
+    #[arg(long, value_name = "N")]
+    pub levels: Option<usize>,
     /// Multiply the mesh's coordinates, as by 0.001 from millimetres to metres
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub scale: Option<String>,

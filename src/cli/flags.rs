@@ -12,7 +12,9 @@ type GroupSetter = fn(ProblemBuilder, &str, Value) -> ProblemBuilder;
 pub fn problem(arguments: &Arguments) -> Result<Problem> {
     let builder = match arguments.action {
         _ if arguments.has_problem_file() => ProblemBuilder::read(&arguments.input)?,
-        Action::Run => defaults(ProblemBuilder::on_mesh_file(&arguments.input), arguments),
+        Action::Run | Action::Study => {
+            defaults(ProblemBuilder::on_mesh_file(&arguments.input), arguments)
+        }
         _ => ProblemBuilder::on_mesh_file(&arguments.input),
     };
     let builder = materials(options(builder, arguments), &arguments.physics);

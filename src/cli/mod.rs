@@ -9,6 +9,7 @@ mod init;
 mod interrupt;
 mod progress;
 mod run;
+mod study;
 mod summary;
 mod text;
 
@@ -35,6 +36,12 @@ pub fn main() -> ExitCode {
 }
 
 fn act(arguments: &Arguments, console: &Console) -> Result<()> {
+    if arguments.accuracy.levels.is_some() && arguments.action != Action::Study {
+        return Err(Error::input(
+            "--levels",
+            "belongs to the action `study`; a run takes --refine",
+        ));
+    }
     let threads = arguments.machine.threads.map_or(0, usize::from);
     (rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global())
         .map_err(|error| Error::TooLarge(format!("cannot start its threads: {error}")))?;
@@ -43,6 +50,7 @@ fn act(arguments: &Arguments, console: &Console) -> Result<()> {
         Action::Run => run::run(arguments, console),
         Action::Info => info::info(arguments, console),
         Action::Init => init::init(arguments, console),
+        Action::Study => study::study(arguments, console),
         Action::Bench => bench::bench(arguments, console),
     })
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fem_solve::Result;
-use fem_solve::analysis::{Cycle, Moment, Observer};
+use fem_solve::analysis::{Cycle, Level, Moment, Observer};
 use fem_solve::output::Series;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -74,6 +74,12 @@ impl Observer for Progress<'_> {
         let done = (residual.ln() / self.tolerance.ln()).clamp(0.0, 1.0);
         self.bar.set_position((done * STEPS as f64) as u64);
         self.show("[{bar:30}] ", format!("iteration {count}, residual {residual:.1e}"));
+    }
+
+    fn level(&mut self, Level { report, .. }: &Level) {
+        let (dofs, seconds) = (count(report.dofs), report.seconds.total);
+        self.bar
+            .suspend(|| self.console.note(format!("solved for {dofs} unknowns in {seconds:.2} s")));
     }
 
     fn moment(&mut self, moment: &Moment) -> Result<()> {

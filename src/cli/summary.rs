@@ -45,10 +45,9 @@ fn modes(report: &Report, max_rows: usize) -> String {
         let probes = Vec::from_iter(probes.map(|&value| number(value))).join(", ");
         [(index + 1).to_string(), significant(eigenvalue, 10), probes]
     };
-    let at_probes = if report.mode_probes.is_empty() { "" } else { "at the probes" };
     let rows = report.eigenvalues.iter().enumerate().map(row);
     let estimate = estimate(report).map(|row| facts([row], 1));
-    table(["mode", "eigenvalue", at_probes], rows, max_rows) + &estimate.unwrap_or_default()
+    table(["mode", "eigenvalue", "at the probes"], rows, max_rows) + &estimate.unwrap_or_default()
 }
 
 fn estimate(report: &Report) -> Option<(&'static str, String)> {

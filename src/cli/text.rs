@@ -43,13 +43,17 @@ pub fn facts(pairs: impl IntoIterator<Item = (impl ToString, String)>, max_rows:
     paragraph(rows.collect(), 2, max_rows)
 }
 
-/// A table of names and figures, as a paragraph. Without rows it is empty.
+/// A table of names and figures, as a paragraph. Empty columns are left out, and without rows it is empty.
 pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
     max_rows: usize,
 ) -> String {
-    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).map(Vec::from).collect();
+    let rows = Vec::from_iter([heading.map(String::from)].into_iter().chain(rows));
+    let is_used = |column: &usize| rows[1..].iter().any(|row| !row[*column].is_empty());
+    let columns = Vec::from_iter((0..N).filter(is_used));
+    let pick = |row: &[String; N]| columns.iter().map(|&column| row[column].clone()).collect();
+    let rows: Vec<Vec<String>> = rows.iter().map(pick).collect();
     if rows.len() == 1 { String::new() } else { paragraph(rows, 1, max_rows.saturating_add(1)) }
 }
 

@@ -10,6 +10,6 @@ mod vtu;
 
 pub use cells::CellStyle;
 pub use file::{check_destination, save};
-pub use plot::convergence_plot;
+pub use plot::{convergence_plot, study_plot};
 pub use series::Series;
 pub use vtu::{Vtu, write_vtu};

@@ -1,7 +1,7 @@
 //! What the plots show.
 
 use super::chart::{Line, Panel, draw};
-use crate::analysis::{Cycle, Moment, Quantity, QuantityKind};
+use crate::analysis::{Cycle, ErrorNorms, Moment, Quantity, QuantityKind, Study, Trend};
 
 /// A history is drawn from its extremes in this many spans of time, about one for each pixel.
 const SPANS: usize = 600;
@@ -17,6 +17,32 @@ pub fn convergence_plot(title: &str, cycles: &[Cycle]) -> String {
     ];
     let axis_titles = ["unknowns", "relative error in the energy norm"];
     draw(title, vec![Panel { axis_titles, is_logarithmic: true, lines }])
+}
+
+/// Draws a study's errors against unknowns, or if it has none, how much each quantity changed.
+pub fn study_plot(title: &str, study: &Study) -> String {
+    let reports = || study.levels.iter().map(|level| &level.report);
+    let errors = |norm: fn(ErrorNorms) -> f64| {
+        reports().filter_map(|report| Some((report.dofs as f64, norm(report.error?)))).collect()
+    };
+    let changes = |trend: &Trend| {
+        let size = trend.values.iter().fold(0.0, |size, value| value.abs().max(size));
+        let changes = trend.values.array_windows().map(|[a, b]| (b - a).abs() / size);
+        reports().skip(1).map(|report| report.dofs as f64).zip(changes).collect()
+    };
+    // Those that have settled are noise.
+    let moves = |trend: &&Trend| {
+        let spread = trend.values.array_windows().map(|[a, b]| (b - a).abs()).sum::<f64>();
+        trend.limit.is_none_or(|limit| limit.order.is_some() || spread > limit.error / 4.0)
+    };
+    let (y_title, lines) = if reports().any(|report| report.error.is_some()) {
+        ("error", vec![("L2", errors(|error| error.l2)), ("H1", errors(|error| error.h1))])
+    } else {
+        let lines =
+            study.quantities.iter().filter(moves).map(|trend| (&*trend.key, changes(trend)));
+        ("relative change from the level before", lines.collect())
+    };
+    draw(title, vec![Panel { axis_titles: ["unknowns", y_title], is_logarithmic: true, lines }])
 }
 
 /// The history of a transient, in memory that does not grow with its steps.

@@ -62,3 +62,17 @@ fn drum_has_the_known_eigenvalues() {
     assert_near(&report, "/eigenvalues/2", 2.0 * PI * PI, 2e-6);
     assert!(fs::read_to_string(folder.path("output/drum.vtu")).unwrap().contains("\"mode_5\""));
 }
+
+#[test]
+fn the_bar_of_the_torsion_constant_holds_its_series() {
+    let odd = (1..999).step_by(2).map(f64::from);
+    let sum: f64 = odd.map(|n| (n * PI / 0.6).tanh() / n.powi(5)).sum();
+    let constant = 0.009 * (1.0 - 192.0 * 0.3 / PI.powi(5) * sum);
+    let folder = Folder::new();
+    let study = report(folder.command("").arg(repository("examples/torsion.toml")).arg("study"));
+    let energy = study["quantities"].as_array().unwrap().last().unwrap();
+    let bar = energy["limit"]["error"].as_f64().unwrap() / constant;
+    assert!(energy["key"] == "energy" && bar < 1e-3);
+    assert_near(energy, "/limit/value", constant, bar);
+    assert_eq!(folder.list("output"), ["torsion.study.svg"]);
+}

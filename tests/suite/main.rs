@@ -17,6 +17,7 @@ mod scatter_views;
 mod seeded;
 mod shapes;
 mod steady;
+mod study;
 mod transient;
 mod user_operators;
 mod validity;
