@@ -84,10 +84,10 @@ impl<'a> Equation<'a> {
 impl Form for Equation<'_> {
     fn terms(&self, label: usize) -> Terms {
         let material = &self.problem.materials[label];
-        let diffusion = material.conductivity.as_constant().map(Matrix3::from);
+        let diffusion = material.conductivity.as_uniform(self.time).map(Matrix3::from);
         let capacity =
-            if self.inertia == 0.0 { Some(0.0) } else { material.capacity.as_constant() };
-        let constants = material.reaction.as_constant().zip(capacity);
+            if self.inertia == 0.0 { Some(0.0) } else { material.capacity.as_uniform(self.time) };
+        let constants = material.reaction.as_uniform(self.time).zip(capacity);
         let mass = match constants.map(|(reaction, capacity)| reaction + self.inertia * capacity) {
             Some(0.0) => Coefficient::Absent,
             constant => constant.map_or(Coefficient::Varying, Coefficient::Constant),
@@ -133,7 +133,7 @@ impl Form for Equation<'_> {
 
 impl Form for Capacity<'_> {
     fn terms(&self, label: usize) -> Terms {
-        let capacity = self.0.problem.materials[label].capacity.as_constant();
+        let capacity = self.0.problem.materials[label].capacity.as_uniform(self.0.time);
         Terms {
             diffusion: Coefficient::Absent,
             mass: capacity.map_or(Coefficient::Varying, Coefficient::Constant),

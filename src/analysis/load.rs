@@ -77,7 +77,7 @@ impl<'a> Sources<'a> {
         values: &mut Vec<f64>,
     ) -> Result<()> {
         let (field, factor) = self.fields[space.forest().label(leaf)];
-        if let Some(constant) = field.as_constant() {
+        if let Some(constant) = field.as_uniform(self.equation.time) {
             values.clear();
             values.resize(points.len(), constant * factor);
         } else {

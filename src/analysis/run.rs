@@ -12,6 +12,9 @@ use crate::mesh::Forest;
 use crate::operator::Executor;
 use crate::problem::{Problem, Regime};
 
+/// More solves than this do not make a still smaller mesh worth a GPU, which it could not keep busy.
+const MANY_SOLVES: usize = 10;
+
 /// Solves `problem`, adaptively if it asks for that, and derives its report.
 ///
 /// The solution of a transient is its last state; `observer` is shown all of them. That of an
@@ -44,6 +47,12 @@ pub(super) fn solve_refined(
     }
     // Whether a GPU pays is decided by the last cycles of an adaptive run.
     size.dofs = size.dofs.max(problem.adapt.and_then(|adapt| adapt.max_dofs).unwrap_or(0));
+    // A job of many solves makes up for the start of a GPU on a smaller mesh.
+    size.dofs = size.dofs.saturating_mul(match &problem.regime {
+        Regime::Steady => 1,
+        Regime::Transient(time) => time.steps.min(MANY_SOLVES),
+        Regime::Eigen(_) => MANY_SOLVES,
+    });
     run_on(settings.device, size, Run { problem, forest, settings, observer, start })
 }
 

@@ -111,7 +111,7 @@ fn closing(report: &Report) -> String {
         "Took {:.2} s: read {:.2}, set-up {:.2}, solve {:.2}, report {:.2}, output {:.2}\n",
         seconds.total, seconds.read, seconds.setup, seconds.solve, seconds.report, seconds.output
     );
-    match report.outputs.join(" and ") {
+    match report.outputs.join(", ") {
         files if files.is_empty() => took,
         files => format!("{took}Wrote {files}\n"),
     }

@@ -1,7 +1,7 @@
 //! The results of a transient: a `.pvd` series for ParaView, and its history as CSV and SVG.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::collection::Collection;
@@ -20,7 +20,7 @@ pub struct Series {
     style: CellStyle,
     plot: HistoryPlot,
     /// Opened with the first state, so that a run which is refused leaves nothing.
-    partial: Option<(Collection, csv::Writer<File>)>,
+    partial: Option<(Collection, File)>,
 }
 
 impl Series {
@@ -53,15 +53,14 @@ impl Observer for Series {
             Some(partial) => partial,
             None => {
                 let collection = Collection::start(pvd, list)?;
-                let mut table = csv::Writer::from_path(&rows).map_err(failed(&rows))?;
-                let keys = moment.quantities.iter().map(|quantity| quantity.key.as_str());
-                table.write_record(["time"].into_iter().chain(keys)).map_err(failed(&rows))?;
+                let mut table = File::create(&rows).map_err(failed(&rows))?;
+                let keys = moment.quantities.iter().map(|quantity| text_cell(&quantity.key));
+                write_row(&mut table, "time".into(), keys).map_err(failed(&rows))?;
                 self.partial.insert((collection, table))
             }
         };
-        let values = moment.quantities.iter().map(|q| q.value.is_finite().then_some(q.value));
-        table.serialize((moment.time, Vec::from_iter(values))).map_err(failed(&rows))?;
-        table.flush().map_err(failed(&rows))?;
+        let values = moment.quantities.iter().map(|quantity| number_cell(quantity.value));
+        write_row(table, number_cell(moment.time), values).map_err(failed(&rows))?;
         self.plot.add(moment);
         if moment.is_result {
             let name = format!("{:01$}.vtu", moment.step, moment.steps.to_string().len());
@@ -72,7 +71,25 @@ impl Observer for Series {
     }
 }
 
+fn write_row(
+    table: &mut File,
+    first: String,
+    rest: impl Iterator<Item = String>,
+) -> io::Result<()> {
+    let row = rest.fold(first, |row, cell| row + "," + &cell);
+    table.write_all((row + "\n").as_bytes())
+}
+
+fn text_cell(text: &str) -> String {
+    let is_plain = !text.contains([',', '"', '\n', '\r']);
+    if is_plain { text.into() } else { format!("\"{}\"", text.replace('"', "\"\"")) }
+}
+
+fn number_cell(value: f64) -> String {
+    if value.is_finite() { format!("{value:?}") } else { String::new() }
+}
+
 /// Blames `path` for an error.
-pub(super) fn failed<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Error {
-    |error| Error::Write { path: path.to_owned(), source: error.into() }
+pub(super) fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    |source| Error::Write { path: path.to_owned(), source }
 }

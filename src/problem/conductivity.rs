@@ -105,6 +105,16 @@ impl Conductivity {
         }
     }
 
+    /// The tensor at `time`, if it is the same everywhere and valid.
+    pub(crate) fn as_uniform(&self, time: f64) -> Option<Matrix> {
+        let mut tensor = [Matrix::default()];
+        self.as_constant().or_else(|| {
+            let is_uniform = self.entries().all(|entry| !entry.2.formula().depends_on_position());
+            (is_uniform && self.evaluate(&[[0.0; 3]], time, &mut tensor).is_ok())
+                .then_some(tensor[0])
+        })
+    }
+
     /// Writes the tensor at each of `points`, and refuses one that is not symmetric and positive
     /// definite.
     pub fn evaluate(&self, points: &[Point], time: f64, tensors: &mut [Matrix]) -> Result<()> {

@@ -75,6 +75,15 @@ impl Field {
         self.formula.as_constant()
     }
 
+    /// The value at `time`, if it is the same everywhere and in range.
+    pub(crate) fn as_uniform(&self, time: f64) -> Option<f64> {
+        let mut value = [0.0];
+        self.as_constant().or_else(|| {
+            let is_uniform = !self.formula.depends_on_position();
+            (is_uniform && self.evaluate(&[[0.0; 3]], time, &mut value).is_ok()).then_some(value[0])
+        })
+    }
+
     /// Whether the field is the constant zero.
     pub fn is_zero(&self) -> bool {
         self.as_constant() == Some(0.0)

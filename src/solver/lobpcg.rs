@@ -29,7 +29,7 @@ pub(crate) struct Lobpcg {
 pub(crate) type Eigenpair<B> = (f64, Vector<f64, B>);
 
 /// What is known of one Ritz vector.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Measure {
     eigenvalue: f64,
     mass: f64,
@@ -55,7 +55,7 @@ impl Lobpcg {
         let Self { count, mut tolerance, max_iterations } = *self;
         let mut sum = Sum::new(start[0].backend())?;
         let mut subspace = Subspace::new(pencil, start)?;
-        let mut measures = vec![Measure::default(); subspace.width];
+        let mut measures = vec![Measure { eigenvalue: 0.0, mass: 0.0, error: 1.0 }; subspace.width];
         // The leading modes that have converged get no corrections, but stay in the search.
         let (mut iterations, mut settled) = (0, 0);
         // Iterations are idle until the error has halved.
@@ -63,6 +63,10 @@ impl Lobpcg {
         let residual = loop {
             let (first, mut corrections) = (settled, Vec::new());
             for mode in first..subspace.width {
+                // While the search goes well, the extra vectors do their job at half the digits.
+                if mode >= count && idle == 0 && measures[mode].error <= tolerance.sqrt() {
+                    continue;
+                }
                 let (correction, measure) = correct(&mut subspace, mode, inverse, &mut sum)?;
                 measures[mode] = measure;
                 if mode == settled && measure.error <= tolerance {

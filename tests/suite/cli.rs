@@ -197,6 +197,8 @@ fn init_writes_a_problem_that_runs_and_keeps_names_as_text() {
         ("# [", "["),
         ("# neumann = 0", "neumann = 2"),
         ("[adapt]", ""),
+        ("[time]", ""),
+        ("[eigen]", ""),
         ("# dirichlet = 0\n", "dirichlet = 0\n"),
     ]
     .iter()

@@ -170,3 +170,18 @@ fn files_that_the_user_keeps_are_not_removed() {
     assert_eq!(listed(&folder, "kept.pvd").len(), 2);
     assert_eq!(folder.list("output/wall.steps-2"), ["notes.txt"]);
 }
+
+#[test]
+fn names_stay_text_in_a_series() {
+    let folder = Folder::new();
+    let mesh = fs::read_to_string(folder.path("wall.msh")).unwrap();
+    fs::write(folder.path("wall.msh"), mesh.replace("outside", "<a>, b")).unwrap();
+    for _ in 0..2 {
+        folder.report(&format!("{WALL} 0.3 --output R&D.1"));
+    }
+    let read = |name| fs::read_to_string(folder.path(name)).unwrap();
+    assert!(read("R&D.1.csv").contains(",\"boundaries.<a>, b.mean\","));
+    assert!(read("R&D.1.svg").contains("&lt;a&gt;, b"));
+    assert!(read("R&D.1.pvd").contains("R&amp;D.1.steps-2/1.vtu"));
+    assert!(!folder.path("R&D.1.steps-1").exists());
+}
