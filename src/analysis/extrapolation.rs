@@ -8,7 +8,7 @@ use super::QuantityKind;
 const LEAST_GAIN: f64 = 1.2;
 
 /// A bounded quantity that wanders by less than this share of its kind's size still gets a bar.
-const WANDERING: f64 = 1e-3;
+const WANDERING: f64 = 0.02;
 
 /// Where a quantity tends to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -47,7 +47,7 @@ pub(super) fn limit([coarse, middle, fine]: [f64; 3], prior: Prior) -> Option<Li
     if gain.abs() < LEAST_GAIN {
         let is_bounded = !matches!(prior.kind, QuantityKind::Flux | QuantityKind::Energy);
         let wanders = is_bounded && largest < WANDERING * prior.size;
-        return wanders.then(|| unextrapolated(4.0 * largest));
+        return wanders.then(|| unextrapolated(8.0 * largest));
     }
     if gain < 0.0 {
         return Some(unextrapolated(2.0 * change));

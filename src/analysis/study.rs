@@ -126,7 +126,7 @@ fn prior(problem: &Problem, finest: &Report, quantity: &Quantity, values: [f64; 
     let order = match problem.regime {
         Regime::Transient(_) => 2.0,
         // The error at a point changes with its place in its cell, so its order is erratic.
-        _ if quantity.key.starts_with("probes") => degree,
+        _ if quantity.key.starts_with("probes") => degree.min(3.0),
         _ => 2.0 * degree,
     };
     let (height, own) = (finest.max.max(-finest.min), values.map(f64::abs).into_iter());

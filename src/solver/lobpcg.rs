@@ -58,13 +58,13 @@ impl Lobpcg {
         let mut measures = vec![Measure { eigenvalue: 0.0, mass: 0.0, error: 1.0 }; subspace.width];
         // The leading modes that have converged get no corrections, but stay in the search.
         let (mut iterations, mut settled) = (0, 0);
-        // Iterations are idle until the error has halved.
-        let (mut least, mut idle) = (f64::INFINITY, 0);
+        // Iterations are idle until the error has fallen by a tenth.
+        let (mut least, mut idle, mut is_fast) = (f64::INFINITY, 0, true);
         let residual = loop {
             let (first, mut corrections) = (settled, Vec::new());
             for mode in first..subspace.width {
                 // While the search goes well, the extra vectors do their job at half the digits.
-                if mode >= count && idle == 0 && measures[mode].error <= tolerance.sqrt() {
+                if mode >= count && is_fast && measures[mode].error <= tolerance.sqrt() {
                     continue;
                 }
                 let (correction, measure) = correct(&mut subspace, mode, inverse, &mut sum)?;
@@ -90,12 +90,15 @@ impl Lobpcg {
                 continue;
             }
 
-            (least, idle) = if residual < least / 2.0 { (residual, 0) } else { (least, idle + 1) };
+            is_fast = residual < least / 3.0;
+            (least, idle) = if residual < 0.9 * least { (residual, 0) } else { (least, idle + 1) };
             let failure = match () {
                 _ if subspace.width < count || measures.iter().any(|m| !m.error.is_finite()) => {
                     Some("the modes are beyond the range or the precision of f64")
                 }
-                _ if idle == PATIENCE => Some("the modes have stopped improving"),
+                _ if idle == PATIENCE => Some(
+                    "the modes have stopped improving; the contrast may be too great, or a body all but insulated",
+                ),
                 _ => (iterations == max_iterations).then_some("raise max_iterations"),
             };
             if let Some(cause) = failure {
