@@ -80,7 +80,7 @@ impl Equation<'_> {
         }
         let report = |Totals { area, integral, flux }| BoundaryReport {
             area,
-            mean: (area > 0.0).then(|| integral / area),
+            mean: (area > 0.0).then(|| self.datum + integral / area),
             flux,
         };
         Ok(by_name.into_iter().map(|(name, totals)| (name, report(totals))).collect())

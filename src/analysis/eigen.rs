@@ -88,7 +88,7 @@ impl Equation<'_> {
             report.mode_probes = modes.iter().map(at_probes).collect();
         }
         report.eigenvalues = eigenvalues;
-        let solution = Solution::new(*self, lowest, settings.quadrature, report)?;
+        let solution = Solution::new(*self, lowest, report)?;
         Ok(Solution { modes, estimates, ..solution })
     }
 }
@@ -167,9 +167,11 @@ impl<B: Executor> Search<'_, B> {
             product.view().slice(0, space.fixed())?.to_vec()
         };
         let rows = fixed_rows(&operator)?.into_iter().zip(fixed_rows(&mass)?);
-        let supplies = rows.map(|(stiffness, mass)| stiffness - eigenvalues[0] * mass).collect();
-        let lowest =
-            Solved { space: space.clone(), values: lowest.into_vec()?, supplies, convergence };
+        let supplies: Vec<f64> =
+            rows.map(|(stiffness, mass)| stiffness - eigenvalues[0] * mass).collect();
+        let (values, rule) = (lowest.into_vec()?, settings.quadrature.rule(space.degree()));
+        let boundaries = equation.report_boundaries(space, rule, &values, &supplies)?;
+        let lowest = Solved { space: space.clone(), values, boundaries, convergence };
         seconds.report += start.elapsed().as_secs_f64();
         Ok(Spectrum { eigenvalues, lowest, modes })
     }

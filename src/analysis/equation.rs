@@ -5,7 +5,7 @@ use std::vec;
 use nalgebra::{Matrix3, Matrix4};
 
 use crate::Result;
-use crate::mesh::{CellPoints, Point};
+use crate::mesh::{CellPoints, Point, Vec3};
 use crate::operator::{Coefficient, Form, Terms, point_matrix};
 use crate::problem::{Field, Problem};
 use crate::space::Space;
@@ -18,6 +18,8 @@ pub(super) struct Equation<'a> {
     /// What du/dt is taken to be per unit of u. The capacity times this adds to the reaction. For a
     /// mode it is minus the eigenvalue.
     pub inertia: f64,
+    /// The value that u is measured from, in loads, conditions and the report of the boundaries.
+    pub datum: f64,
 }
 
 /// The form of the mass operator, `capacity u v`.
@@ -25,7 +27,7 @@ pub(super) struct Capacity<'a>(pub Equation<'a>);
 
 impl<'a> Equation<'a> {
     pub fn steady(problem: &'a Problem) -> Self {
-        Self { problem, time: 0.0, inertia: 0.0 }
+        Self { problem, time: 0.0, inertia: 0.0, datum: 0.0 }
     }
 
     /// Sets `values` to `field` at `positions`.
@@ -57,7 +59,7 @@ impl<'a> Equation<'a> {
         Ok(tensors.into_iter().map(Matrix3::from).collect::<Vec<_>>().into_iter())
     }
 
-    /// The conductivity of `leaf` at placed `points` that may lie on its boundary. It is taken from just
+    /// The conductivity of `leaf` at placed and measured `points` that may lie on its boundary. It is taken from just
     /// inside, because a formula may jump or vanish there.
     pub fn conductivities_near(
         &self,
@@ -66,11 +68,15 @@ impl<'a> Equation<'a> {
         points: &CellPoints,
     ) -> Result<vec::IntoIter<Matrix3<f64>>> {
         const INSET: f64 = 1e-9;
+        const ROUNDINGS: f64 = 16.0;
         let label = space.forest().label(leaf);
         if self.problem.materials[label].conductivity.as_constant().is_some() {
             return self.conductivities(label, &points.positions);
         }
-        let mut inside = points.inset(INSET);
+        let distance = Vec3::from(points.positions[0]).amax();
+        let duals = &points.duals[points.len() / 2][..space.mesh().dimension()];
+        let rounding = f64::EPSILON * distance * duals.iter().map(Vec3::norm).fold(0.0, f64::max);
+        let mut inside = points.inset((ROUNDINGS * rounding).clamp(INSET, 0.1));
         inside.place(space.forest().cell(leaf));
         self.conductivities(label, &inside.positions)
     }

@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// shape that they balance on.
 const BALANCE: f64 = 1e-3;
 
+/// About how many points to spend on data that seem out of balance.
+const CLOSER_LOOK: f64 = 2e6;
+
 /// Marks the unknowns of bodies that do not float.
 pub(super) const HELD: u32 = u32::MAX;
 
@@ -53,35 +56,55 @@ impl Floating {
         NullSpace::new(backend, self.body_of_dof.clone(), self.bodies.len())
     }
 
-    /// Refuses a load that is out of balance, and takes what little remains out as an even source.
-    pub fn balance(&self, space: &Space, place: &str, load: &mut Load) -> Result<()> {
-        let totals = self.sums(|dof| load.vector[dof]);
-        for (&body, total) in self.bodies.iter().zip(&totals) {
-            let (mesh, magnitude) = (space.mesh(), load.magnitudes[body]);
-            if total.abs() > BALANCE * magnitude {
-                let cell =
-                    (0..mesh.cell_count()).find(|&cell| mesh.body(cell) == body).unwrap_or(0);
-                let subject = match mesh.body_count() {
-                    1 => "the body".into(),
-                    _ => format!("the body that holds element {}", mesh.element_number(cell)),
-                };
-                return Err(Error::input(
-                    place,
-                    format!(
-                        "{subject} has no Dirichlet or Robin condition and no reaction, so its sources and \
-                     fluxes must balance, but they add up to {total:.4e} out of {magnitude:.4e}; there \
-                     is no steady state: fix u somewhere, or let the surplus out"
-                    ),
-                ));
-            }
+    /// Refuses data that are out of balance. Before that it integrates them more finely, lest it blame
+    /// them for the error of the `load`'s quadrature.
+    pub fn check_balance(&self, equation: Equation, space: &Space, load: &Load) -> Result<()> {
+        let (mesh, totals) = (space.mesh(), |load: &Load| self.sums(|dof| load.vector[dof]));
+        let allowed = |load: &Load, index: usize| BALANCE * load.magnitudes[self.bodies[index]];
+        if totals(load).iter().enumerate().all(|(index, total)| total.abs() <= allowed(load, index))
+        {
+            return Ok(());
         }
-        self.subtract(totals, &mut load.vector, |dof| self.volumes[dof]);
+        let per_cell = CLOSER_LOOK / space.forest().cell_count() as f64;
+        let points =
+            (per_cell.powf(1.0 / mesh.dimension() as f64) as usize).clamp(space.degree() + 3, 24);
+        let with = |points: usize| equation.load(space, Rule::gauss(points));
+        let (fine, others) =
+            (with(points)?, [totals(&with(points - 1)?), totals(&with(points - 2)?)]);
+        for (index, total) in totals(&fine).into_iter().enumerate() {
+            let doubt: f64 = others.iter().map(|other| (other[index] - total).abs()).sum();
+            if total.abs() <= allowed(&fine, index) + doubt {
+                continue;
+            }
+            let (body, magnitude) = (self.bodies[index], fine.magnitudes[self.bodies[index]]);
+            let cell = (0..mesh.cell_count()).find(|&cell| mesh.body(cell) == body).unwrap_or(0);
+            let subject = match mesh.body_count() {
+                1 => "the body".into(),
+                _ => format!("the body that holds element {}", mesh.element_number(cell)),
+            };
+            let cause = format!(
+                "{subject} has no Dirichlet or Robin condition and no reaction, so its sources and \
+                 fluxes must balance, but they add up to {total:.4e} out of {magnitude:.4e}; there \
+                 is no steady state: fix u somewhere, or let the surplus out"
+            );
+            let file = equation.problem.inputs.first().map(|path| path.display().to_string());
+            return Err(Error::input(file.as_deref().unwrap_or(mesh.name()), cause));
+        }
         Ok(())
     }
 
-    /// Shifts `solution` to a zero mean in each body.
-    pub fn remove_means(&self, solution: &mut [f64]) {
-        self.subtract(self.sums(|dof| self.volumes[dof] * solution[dof]), solution, |_| 1.0);
+    /// Takes what imbalance there is out of `load`, as an even source.
+    pub fn balance(&self, load: &mut Load) {
+        self.subtract(self.sums(|dof| load.vector[dof]), &mut load.vector, |dof| self.volumes[dof]);
+    }
+
+    /// Shifts `solution` to this `mean` in each body.
+    pub fn set_means(&self, solution: &mut [f64], mean: f64) {
+        self.subtract(
+            self.sums(|dof| self.volumes[dof] * (solution[dof] - mean)),
+            solution,
+            |_| 1.0,
+        );
     }
 
     /// Subtracts from `vector` each body's total per volume, times `weight`.

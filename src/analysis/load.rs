@@ -107,8 +107,23 @@ impl Equation<'_> {
                 weighted.integrate(leaf).for_each(|(dof, value)| vector.add(dof, value));
             };
             let mut cell = Evaluator::in_cells(space, rule);
-            for leaf in leaves.clone().filter(|&leaf| !sources.is_zero(forest.label(leaf))) {
+            let mut reactions = Vec::new();
+            for leaf in leaves.clone() {
+                let label = forest.label(leaf);
+                let reaction = &self.problem.materials[label].reaction;
+                let feels_datum = self.datum != 0.0 && !reaction.is_zero();
+                if sources.is_zero(label) && !feels_datum {
+                    continue;
+                }
                 sources.sample(space, leaf, &mut cell.points, &mut cell.values)?;
+                if feels_datum {
+                    cell.points.place(forest.cell(leaf));
+                    self.sample(reaction, &cell.points.positions, &mut reactions)?;
+                    cell.values
+                        .iter_mut()
+                        .zip(&reactions)
+                        .for_each(|(value, c)| *value -= c * self.datum);
+                }
                 cell.points.weigh(forest.cell(leaf));
                 cell.values
                     .iter_mut()
@@ -156,7 +171,7 @@ impl Equation<'_> {
         let (h, ambient) =
             (sampled(robin.map(|robin| &robin.h))?, sampled(robin.map(|robin| &robin.ambient))?);
         for (point, value) in side.values.iter_mut().enumerate() {
-            *value = given[point] + h[point] * (ambient[point] - *value);
+            *value = given[point] + h[point] * (ambient[point] - self.datum - *value);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod adapt;
 mod bench;
 mod boundaries;
 mod cycle;
+mod datum;
 mod dirichlet;
 mod drift;
 mod eigen;
@@ -36,6 +37,7 @@ pub use footprint::{Footprint, footprint};
 pub use history::Moment;
 pub use picture::{Picture, PictureField};
 pub use quantity::{Quantity, QuantityKind};
+pub use refinement::refined_footprint;
 pub use report::{
     BenchReport, BoundaryReport, Cycle, ErrorNorms, RegionReport, Report, Seconds, TransientReport,
 };

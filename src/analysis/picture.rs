@@ -140,7 +140,7 @@ impl Equation<'_> {
             cell.points.measure(space.forest().cell(leaf));
             cell.points.place(space.forest().cell(leaf));
             cell.gather(leaf, solution);
-            cell.differentiate();
+            cell.differentiate_to_the_edge(leaf);
             let tensors = self.conductivities_near(space, leaf, &cell.points)?;
             let borrowed = space.mask(leaf).borrowed_slots();
             nodes.extend(space.cell_dofs(leaf).zip(tensors).enumerate().map(

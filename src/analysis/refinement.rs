@@ -50,6 +50,15 @@ pub(super) fn starting_forest(
     Ok((forest, size))
 }
 
+/// Like [`footprint`], with the cells that `refine_where` adds. It has to make them, and so refuses a
+/// request that does not fit. Their unknowns are estimated.
+pub fn refined_footprint(problem: &Problem, settings: &Settings) -> Result<Footprint> {
+    if problem.refine_where.is_empty() {
+        return Ok(footprint(problem, settings));
+    }
+    starting_forest(problem, settings).map(|(_, size)| size)
+}
+
 /// Tells which cells a [`Target`] splits.
 struct Selector<'a> {
     mesh: &'a Mesh,

@@ -133,7 +133,7 @@ pub struct Cycle {
 pub struct Seconds {
     /// Reading the mesh and the problem.
     pub read: f64,
-    /// Refining, numbering, and building the operator and its preconditioner.
+    /// Checking, cutting and refining the cells, numbering, and building the operator and its preconditioner.
     pub setup: f64,
     /// Iterating.
     pub solve: f64,

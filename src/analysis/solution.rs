@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Report;
 use super::equation::Equation;
 use super::system::Solved;
-use crate::basis::Quadrature;
+
 use crate::mesh::{Forest, Location, Point};
 use crate::problem::Problem;
 use crate::space::{Sample, Space};
@@ -28,20 +28,15 @@ pub struct Solution {
 
 impl Solution {
     /// Derives all quantities of `solved`, and adds them to `report`.
-    pub(super) fn new(
-        equation: Equation,
-        solved: Solved,
-        quadrature: Quadrature,
-        mut report: Report,
-    ) -> Result<Self> {
-        let (problem, Solved { space, values, supplies, convergence }) = (equation.problem, solved);
+    pub(super) fn new(equation: Equation, solved: Solved, mut report: Report) -> Result<Self> {
+        let (problem, Solved { space, values, boundaries, convergence }) =
+            (equation.problem, solved);
         (report.dimension, report.degree) = (space.mesh().dimension(), space.degree());
         (report.cells, report.dofs) = (space.forest().cell_count(), space.dofs());
         (report.iterations, report.residual, report.converged) =
             (convergence.iterations, convergence.residual, true);
         equation.report_regions(&space, &values, &mut report)?;
-        let rule = quadrature.rule(space.degree());
-        report.boundaries = equation.report_boundaries(&space, rule, &values, &supplies)?;
+        report.boundaries = boundaries;
         report.error = match (report.cycles.last(), &problem.exact) {
             (Some(cycle), _) => cycle.error,
             (None, Some(exact)) => Some(equation.errors(&space, &values, exact)?.0),
@@ -91,7 +86,7 @@ pub(super) fn locate_probes(problem: &Problem, forest: &Forest) -> Result<Vec<Lo
         location.ok_or_else(|| {
             let ([low, high], name) = (problem.mesh.bounding_box(), problem.mesh.name());
             let cause = format!(
-                "the probe {:?} is in no cell of {name}, which reaches from {low:?} to {high:?}",
+                "the probe {:?} is in no cell of {name}, which reaches from {low:?} to {high:?}; where flat cells stand for a curved boundary, move it inwards",
                 probe.point
             );
             Error::input(&probe.place, cause)

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rayon::prelude::*;
+
 use super::adapt::{Adapted, Limits};
 use super::equation::Equation;
 use super::floating::Floating;
 use super::system::{Solved, System};
 use super::{Observer, Report, Seconds, Settings, Solution};
 use crate::Result;
-use crate::device::Vector;
+use crate::device::{Vector, elementwise};
 use crate::operator::Executor;
 use crate::space::Space;
 
@@ -35,7 +37,7 @@ impl Equation<'_> {
             }
         };
         observer.stage("reporting");
-        Ok(Solution { estimates, ..Solution::new(*self, solved, settings.quadrature, report)? })
+        Ok(Solution { estimates, ..Solution::new(*self, solved, report)? })
     }
 
     /// Solves on `space`, from zero or from a `guess`, and adds the time taken to `seconds`.
@@ -49,18 +51,26 @@ impl Equation<'_> {
         seconds: &mut Seconds,
     ) -> Result<Solved> {
         let start = Instant::now();
-        let (problem, rule) = (self.problem, settings.quadrature.rule(space.degree()));
-        let mut load = self.load(&space, rule)?;
+        let (centred, rule) = (self.centred(), settings.quadrature.rule(space.degree()));
+        let mut load = centred.load(&space, rule)?;
         let floating = Floating::find(*self, &space, settings.quadrature)?;
         if let Some(floating) = &floating {
-            let place = problem.inputs.first().map(|path| path.display().to_string());
-            floating.balance(&space, place.as_deref().unwrap_or(space.mesh().name()), &mut load)?;
+            // A guess comes from an earlier cycle, which has judged the same data.
+            if guess.is_none() {
+                floating.check_balance(*self, &space, &load)?;
+            }
+            floating.balance(&mut load);
         }
         let fixed_values = self.fixed_values(&space)?;
+        let differences: Vec<f64> =
+            fixed_values.iter().map(|value| value - centred.datum).collect();
         let mut system = System::new(backend, *self, &space, floating.as_ref(), settings)?;
         let mut rhs = Vector::from_vec(backend, "right-hand side", [space.dofs()], load.vector)?;
-        let fixed = system.lift(&fixed_values, &mut rhs)?;
-        let mut solution = guess.map_or_else(|| system.operator.vector("solution"), Ok)?;
+        let fixed = system.lift(&differences, &mut rhs)?;
+        let mut solution = match guess {
+            Some(mut guess) => shift(-centred.datum, &mut guess).map(|()| guess)?,
+            None => system.operator.vector("solution")?,
+        };
         backend.synchronize()?;
         seconds.setup += start.elapsed().as_secs_f64();
 
@@ -75,9 +85,18 @@ impl Equation<'_> {
         drop(system);
         let mut values = solution.into_vec()?;
         if let Some(floating) = &floating {
-            floating.remove_means(&mut values);
+            floating.set_means(&mut values, -centred.datum);
+        }
+        let boundaries = centred.report_boundaries(&space, rule, &values, &supplies)?;
+        if centred.datum != 0.0 {
+            values.par_iter_mut().for_each(|value| *value += centred.datum);
+            values[space.fixed()].copy_from_slice(&fixed_values);
         }
         seconds.report += start.elapsed().as_secs_f64();
-        Ok(Solved { space, values, supplies, convergence })
+        Ok(Solved { space, values, boundaries, convergence })
     }
+}
+
+elementwise! {
+    fn shift(amount; ; values) { values += amount; }
 }

@@ -1,10 +1,11 @@
 //! The linear system of an equation on one space, which every regime solves.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::equation::Equation;
 use super::floating::Floating;
-use super::{Preconditioner, Settings};
+use super::{BoundaryReport, Preconditioner, Settings};
 use crate::Result;
 use crate::device::{Vector, ViewRef, elementwise};
 use crate::hierarchy::Multigrid;
@@ -18,8 +19,7 @@ pub(super) struct Solved {
     pub space: Arc<Space>,
     /// The unknowns, fixed ones included.
     pub values: Vec<f64>,
-    /// What flows in at each fixed unknown: the residual of its equation.
-    pub supplies: Vec<f64>,
+    pub boundaries: BTreeMap<String, BoundaryReport>,
     pub convergence: Convergence,
 }
 
@@ -96,7 +96,8 @@ impl<'a, B: Executor> System<'a, B> {
         cg.solve(operator, &mut **preconditioner, null_space.as_ref(), rhs, solution, progress)
     }
 
-    /// Puts the fixed values into `solution`, and returns [`Solved::supplies`].
+    /// Puts the fixed values into `solution`, and returns what flows in at each fixed unknown: the
+    /// residual of its equation.
     pub fn complete(
         &self,
         Fixed { values, loads }: Fixed,

@@ -65,8 +65,11 @@ impl Equation<'_> {
         observer.stage("reporting");
         let Outcome { supplies, storage, .. } = last;
         report.transient = Some(TransientReport { time: time.end, steps: time.steps, storage });
-        let solved = Solved { space, values, supplies, convergence: total };
-        Solution::new(Equation { time: time.end, ..*self }, solved, settings.quadrature, report)
+        let (last, rule) =
+            (Equation { time: time.end, ..*self }, settings.quadrature.rule(space.degree()));
+        let boundaries = last.report_boundaries(&space, rule, &values, &supplies)?;
+        let solved = Solved { space, values, boundaries, convergence: total };
+        Solution::new(last, solved, report)
     }
 
     /// The unknowns of the function that equals `field` at the nodes.
@@ -91,7 +94,7 @@ impl Equation<'_> {
 /// What a step finds besides its state.
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// As [`Solved::supplies`], with the capacity term.
+    /// What flows in at each fixed unknown, with the capacity term.
     pub supplies: Vec<f64>,
     /// The integral of capacity du/dt.
     pub storage: f64,
@@ -172,7 +175,11 @@ impl<'a, B: Executor> Stepper<'a, B> {
         initial: &[f64],
     ) -> Result<Self> {
         // The preconditioner is made for the later steps. It is near enough for the damped ones.
-        let equation = Equation { problem, time: time.step() / 2.0, inertia: 1.5 / time.step() };
+        let equation = Equation {
+            time: time.step() / 2.0,
+            inertia: 1.5 / time.step(),
+            ..Equation::steady(problem)
+        };
         let upload = |label, values| Vector::from_vec(backend, label, [space.dofs()], values);
         let vector = |label| Vector::zeros(backend, label, [space.dofs()]);
         let load = equation.load(space, settings.quadrature.rule(space.degree()))?;

@@ -61,7 +61,7 @@ pub fn info(arguments: &Arguments, console: &Console) -> Result<()> {
     progress.stage("reading");
     let problem = flags::problem(arguments)?;
     let (mesh, statistics) = (&problem.mesh, problem.mesh.statistics());
-    let footprint = analysis::footprint(&problem, &arguments.settings());
+    let footprint = analysis::refined_footprint(&problem, &arguments.settings())?;
     let to_write = if arguments.reporting.no_output { 0 } else { Vtu::footprint(&problem).bytes };
     drop(progress);
 

@@ -54,7 +54,8 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
     }
     drop(progress);
 
-    report.seconds.read = read.as_secs_f64();
+    report.seconds.read = (read - problem.mesh.build_time()).as_secs_f64();
+    report.seconds.setup += problem.mesh.build_time().as_secs_f64();
     report.seconds.output += solved.elapsed().as_secs_f64();
     report.seconds.total = started.elapsed().as_secs_f64();
     console.result(&report, || {

@@ -76,6 +76,7 @@ pub(super) fn assemble(mut source: MeshBuilder, options: &ReadOptions) -> Result
     let geometry = Geometry::new(&pieces, &cells, &nodes, points, &axes);
     drop(nodes);
     let mut mesh = Mesh {
+        build_time: Default::default(),
         name,
         dimension,
         axisymmetric: options.axisymmetric,

@@ -1,6 +1,7 @@
 //! A mesh as it is given, by a file or a program, before anything is checked.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use super::{ElementType, Mesh, Point, ReadOptions, Shape};
 use crate::{Error, Result};
@@ -125,10 +126,12 @@ impl MeshBuilder {
 
     /// Checks the mesh, cuts it into tensor cells and finds its topology.
     pub fn build(self, options: &ReadOptions) -> Result<Mesh> {
-        match &self.fault {
-            Some(fault) => Err(Error::input(&self.name, fault)),
-            None => super::assemble::assemble(self, options),
+        if let Some(fault) = &self.fault {
+            return Err(Error::input(&self.name, fault));
         }
+        let start = Instant::now();
+        let mesh = super::assemble::assemble(self, options)?;
+        Ok(Mesh { build_time: start.elapsed(), ..mesh })
     }
 
     /// What [`Mesh::lattice`] builds, for those who want other [`ReadOptions`]. Opposite sides are

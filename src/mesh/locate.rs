@@ -6,9 +6,9 @@ use rstar::{AABB, RTree};
 
 use super::{Cell, CellPoints, Forest, Mesh, Point, Vec3};
 
-/// A point counts as inside up to this share of the cell's shortest edge, since a typed point on a
-/// curved boundary is rarely on the meshed one.
-const SLACK: f64 = 1e-3;
+/// A typed point is rarely on the meshed boundary, so it counts as inside up to these shares of the
+/// cell's shortest edge, of its longest, and of how far it bulges, whichever is most.
+const SLACK: [f64; 3] = [1e-3, 1e-4, 0.25];
 
 const NEWTON_STEPS: usize = 40;
 
@@ -81,14 +81,17 @@ fn surroundings(mesh: &Mesh, root: usize) -> (AABB<Point>, f64) {
         let lengths = (0..corners.len()).map(|k| (corners[k] - corners[k ^ 1 << axis]).norm());
         lengths.fold(0.0, f64::max)
     });
-    let slack =
-        SLACK * edges.fold(f64::INFINITY, f64::min) + 8.0 * f64::EPSILON * corners[0].amax();
     let offsets = mesh.curvature(root).map_or(&[][..], |curvature| curvature.offsets);
+    let bulge = offsets.iter().map(|&offset| Vec3::from(offset).norm()).fold(0.0, f64::max);
+    let lengths =
+        Vec3::new(edges.clone().fold(f64::INFINITY, f64::min), edges.fold(0.0, f64::max), bulge);
+    let slack =
+        lengths.component_mul(&Vec3::from(SLACK)).max() + 8.0 * f64::EPSILON * corners[0].amax();
     // Between its nodes an interpolant can overshoot.
-    let bulge = 2.0 * offsets.iter().map(|&offset| Vec3::from(offset).amax()).fold(0.0, f64::max);
+    let margin = slack + 2.0 * bulge;
     let low = corners.iter().fold(corners[0], |low, corner| low.inf(corner));
     let high = corners.iter().fold(corners[0], |high, corner| high.sup(corner));
-    let (low, high) = (low.add_scalar(-slack - bulge), high.add_scalar(slack + bulge));
+    let (low, high) = (low.add_scalar(-margin), high.add_scalar(margin));
     (AABB::from_corners(low.into(), high.into()), slack)
 }
 

@@ -31,6 +31,7 @@ mod topology;
 mod validity;
 
 use std::path::Path;
+use std::time::Duration;
 
 pub use builder::MeshBuilder;
 pub use element::ElementType;
@@ -91,6 +92,7 @@ pub struct Mesh {
     orientations: Vec<u8>,
     body_count: usize,
     labels: groups::Labels,
+    build_time: Duration,
 }
 
 /// What is kept of an element of the mesh's own dimension.
@@ -150,6 +152,11 @@ impl Mesh {
     /// The path that the mesh was read from, or the name that it was built under.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// How long it took to check and cut the cells and to find their topology, once they were read.
+    pub fn build_time(&self) -> Duration {
+        self.build_time
     }
 
     /// 1, 2 or 3.

@@ -81,6 +81,22 @@ impl<'a> Evaluator<'a> {
         self.gradients.extend(terms.map(|(((&dx, &dy), &dz), [x, y, z])| dx * x + dy * y + dz * z));
     }
 
+    /// Like [`Self::differentiate`], for points that may lie on the edge of `leaf`. In a nearly flat
+    /// cell the gradient has no meaning there, and is taken from a little further in.
+    pub fn differentiate_to_the_edge(&mut self, leaf: usize) {
+        const MARGIN: f64 = 1e-3;
+        let cell = self.space.forest().cell(leaf);
+        self.differentiate();
+        if self.space.mesh().is_nearly_flat(cell.root as usize) {
+            let mut inside =
+                Self::new(self.space, self.points.inset((MARGIN / cell.size()).min(0.25)));
+            inside.points.measure(cell);
+            inside.nodal.clone_from(&self.nodal);
+            inside.differentiate();
+            self.gradients = inside.gradients;
+        }
+    }
+
     /// Sums `self.values` times each shape function of `leaf` over the points, and yields each sum
     /// with its unknown. The values must hold their weights already.
     pub fn integrate(&mut self, leaf: usize) -> impl Iterator<Item = (u32, f64)> {

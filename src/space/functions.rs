@@ -64,7 +64,7 @@ impl Space {
         let mut at = Evaluator::new(self, point);
         at.points.measure(self.forest.cell(location.leaf));
         at.gather(location.leaf, values);
-        at.differentiate();
+        at.differentiate_to_the_edge(location.leaf);
         Sample { value: at.values[0], gradient: at.gradients[0].into() }
     }
 

@@ -102,6 +102,43 @@ crate::on_both_backends! {
         }
     }
 
+    fn an_offset_at_a_stiff_boundary_costs_no_accuracy(backend) {
+        let default = |problem: ProblemBuilder| solve(&problem.build().unwrap(), &settings(backend), &mut ()).unwrap().report;
+        let layers = Problem::on(square(4)).refine(1).conductivity("if(x > 0.5, 1e12, 1)");
+        let found = default(layers.dirichlet("x0", 300).dirichlet("x1", 301));
+        assert_relative_eq!(found.boundaries["x1"].flux, 2.0, max_relative = 1e-7);
+        assert_relative_eq!(found.boundaries["x1"].mean.unwrap(), 301.0, max_relative = 1e-14);
+        assert_eq!((found.min, found.max), (300.0, 301.0));
+
+        let found = default(Problem::on(square(4)).robin("x0", 1e20, 300).neumann("x1", 1).probe([1.0, 0.3]));
+        assert_relative_eq!(found.boundaries["x0"].flux, -1.0, max_relative = 1e-7);
+        assert_relative_eq!(found.probes[0], 301.0, max_relative = 1e-10);
+    }
+
+    fn balanced_data_are_not_blamed_for_their_quadrature(backend) {
+        for source in ["cos(4*pi*x)", "if(x < 0.3, 7, -3)"] {
+            let found = report(Problem::on(square(1)).source(source), &settings(backend));
+            assert!(found.integral.abs() < 1e-12, "{source}");
+        }
+    }
+
+    fn the_error_of_a_singular_solution_is_the_true_one(backend) {
+        // With u = 0 the error is the solution itself.
+        let norm = |exact| report(Problem::on(square(2)).dirichlet("all", 0).exact(exact), &settings(backend)).error.unwrap().h1;
+        assert_relative_eq!(norm("x^0.8"), (0.64f64 / 0.6).sqrt(), max_relative = 1e-3);
+        assert_relative_eq!(norm("sqrt(max(x - 0.5, 0))^3"), (2.25f64 / 8.0).sqrt(), max_relative = 1e-10);
+    }
+
+    fn probes_work_at_flat_corners_and_on_curved_boundaries(backend) {
+        let flat = Mesh::lattice(&[1, 1], 1, |[x, y, _]| [x - x * y / 2.0, y - x * y / 2.0, 0.0]).unwrap();
+        let found = report(Problem::on(flat).refine(2).dirichlet("all", "x + 2*y").probe([0.5, 0.5]), &settings(backend));
+        assert_relative_eq!(found.probe_gradients[0][..], [1.0, 2.0, 0.0], epsilon = 1e-7);
+
+        let ring = Mesh::lattice(&[1, 1], 2, |[r, angle, _]| [(1.0 + r) * angle.cos(), (1.0 + r) * angle.sin(), 0.0]).unwrap();
+        let problem = Problem::on(ring).dirichlet("x0", 0).dirichlet("x1", 1).probe([2.0 * 0.15f64.cos(), 2.0 * 0.15f64.sin()]);
+        assert_relative_eq!(report(problem, &settings(backend)).probes[0], 1.0, max_relative = 1e-10);
+    }
+
     fn the_report_has_the_same_bits_on_any_number_of_threads(backend) {
         let run = |threads| on_threads(threads, || {
             let problem = Problem::on(bent(3, 2)).degree(3).refine(3).source("x*y").dirichlet("x0", "z").robin("y1", 2, 1);
