@@ -18,9 +18,11 @@ use crate::space::{Mask, slot_of_node};
 pub(super) struct Diagonal<'a, V: Lanes> {
     part: &'a Part<V>,
     squares: [Tall<V::Real>; 3],
-    /// Each column, the rows of it to sum, and how many times each counts.
-    columns: Vec<(usize, Vec<(usize, V::Real)>)>,
+    columns: Vec<Column<V::Real>>,
 }
+
+/// A column, the rows of it to sum, and how many times each counts.
+type Column<T> = (usize, Vec<(usize, T)>);
 
 impl<'a, V: Lanes> Diagonal<'a, V> {
     /// The lattices of quadrature points that [`Self::of_batch`] needs as scratch.
