@@ -5,11 +5,10 @@ The binary must be a release build with `--features cuda`, and the card otherwis
 """
 
 import argparse
-import json
-import subprocess
-import time
 from pathlib import Path
 from typing import Any
+
+from tables import print_header, print_row, report
 
 TASKS = ["laplace", "bp3", "bp5", "bp1"]
 
@@ -18,13 +17,6 @@ REFINEMENTS = {1: 5, 2: 4, 3: 4, 4: 3, 5: 3, 6: 3, 7: 2, 8: 2}
 
 # The mesh, degree and refinement of each solve.
 SOLVES = [("box", 4, 4), ("warped", 4, 3), ("box", 4, 5), ("warped", 4, 4), ("swept", 4, 2), ("part", 4, 1)]
-
-
-def report(*command: object) -> dict[str, Any]:
-    """The JSON document that `command` prints, with the seconds from its start to its exit."""
-    start = time.perf_counter()
-    run = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True)
-    return {**json.loads(run.stdout), "wall": time.perf_counter() - start}
 
 
 def fem_solve(binary: Path, mesh: Path, degree: int, refine: int, *more: str) -> dict[str, Any]:
@@ -37,16 +29,6 @@ def libceed(driver: Path, task: str, degree: int) -> dict[str, Any]:
     cells = 232 if (task, degree) == ("bp3", 1) else round(256 / degree)
     options = ["--task", task, "--degree", degree, "--cells", cells, "--seconds", 0.2]
     return report(driver, "--resource", "/gpu/cuda/gen", *options)
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*names: object) -> None:
-    print()
-    print_row(*names)
-    print_row(*["---"] * len(names))
 
 
 def print_rates(task: str, program: str, reports: list[dict[str, Any]]) -> None:
@@ -77,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     parser.add_argument("meshes", type=Path, help="the folder of box.msh, warped.msh, swept.msh and part.msh")
-    parser.add_argument("--libceed", type=Path, metavar="DRIVER", help="a program that times libCEED, as docs/gpu.md says")
+    parser.add_argument("--libceed", type=Path, metavar="DRIVER", help="built from benches/peers/libceed")
     parser.add_argument("--only", choices=["operators", "solves"])
     arguments = parser.parse_args()
     binary = arguments.binary.resolve()
