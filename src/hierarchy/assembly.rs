@@ -1,4 +1,4 @@
-//! The sparse matrices that stand between a space and algebraic multigrid.
+//! The sparse matrices that stand between a space and algebraic multigrid or a direct solver.
 
 use rayon::prelude::*;
 
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 ///
 /// Each floating body is pinned at one node. That makes this matrix and all that are derived from it
 /// positive definite, and changes the solution for a balanced load by only a constant.
-pub(super) fn low_order_matrix(space: &Space, mut sub_cells: SubCells) -> Result<SparseMatrix> {
+pub(super) fn assemble(space: &Space, mut sub_cells: SubCells) -> Result<SparseMatrix> {
     let nodes = Nodes::new(space);
     for leaf in first_leaves_of_floating_bodies(space, &nodes, &sub_cells) {
         sub_cells.pin(leaf);
@@ -34,17 +34,16 @@ pub(super) fn low_order_matrix(space: &Space, mut sub_cells: SubCells) -> Result
     }
     let (count, fixed) = (space.dofs() + nodes.hanging.len(), space.fixed());
     let (starts, places) = places_by_id(&corners, count);
-    let corner_bits = sub_cells.corners.ilog2();
+    let size = sub_cells.corners as u32;
     let matrix = SparseMatrix::from_rows(count, count, |id, row| {
         for &place in if fixed.contains(&id) {
             &[]
         } else {
             &places[starts[id] as usize..starts[id + 1] as usize]
         } {
-            let (sub_cell, corner) =
-                (place as usize >> corner_bits, place as usize & (sub_cells.corners - 1));
+            let (sub_cell, corner) = ((place / size) as usize, (place % size) as usize);
             for (value, &other) in
-                sub_cells.row(sub_cell, corner).zip(&corners[sub_cell << corner_bits..])
+                sub_cells.row(sub_cell, corner).zip(&corners[sub_cell * sub_cells.corners..])
             {
                 if value != 0.0 && !fixed.contains(&(other as usize)) {
                     row.add(other, value);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::assembly::{from_uncut_cells, low_order_matrix};
+use super::assembly::{assemble, from_uncut_cells};
 use crate::Result;
 use crate::basis::Quadrature;
 use crate::device::{Vector, convert, elementwise};
@@ -87,7 +87,7 @@ impl<B: Executor> Recipe<'_, B> {
         let (scale, contrast) = sub_cells.normalise();
         let stretched = sub_cells.leaves.iter().filter(|leaf| leaf.distortion > STRETCHED).count();
         let stretched = stretched as f64 / sub_cells.leaves.len() as f64;
-        let matrix = low_order_matrix(last, sub_cells)?;
+        let matrix = assemble(last, sub_cells)?;
         Ok(Plan { spaces, matrix, survey: Survey { coarsening, scale, contrast, stretched } })
     }
 

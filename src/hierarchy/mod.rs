@@ -1,6 +1,7 @@
 //! Multigrid for a form on a space: its levels, and the preconditioner that runs through them.
 
 mod assembly;
+mod exact;
 mod levels;
 
 #[cfg(test)]
@@ -13,6 +14,7 @@ use crate::operator::{Executor, Form, Options};
 use crate::solver::{Preconditioner, Symptom, VCycle, norm};
 use crate::space::Space;
 use crate::{Error, Result};
+use exact::{Exact, Offer, iteration_cost};
 use levels::{Coarsening, Recipe, Survey};
 
 /// The contrast up to which `f32` costs at most a few more iterations.
@@ -34,6 +36,13 @@ const DOUBLE_BYTES: usize = 150;
 /// A jump inside cells can keep the residual above its start for many hundred iterations.
 const PATIENCE: usize = 2000;
 
+/// An exact factor that costs less than this, some 50 ms, comes before the other cures.
+const SMALL_COST: f64 = 1e9;
+
+/// A residual often rests before it falls, so an exact factor may cost only this many times the
+/// iterations so far, however many seem to remain.
+const CREDIT: f64 = 4.0;
+
 /// One V-cycle. It starts as the cheapest that is likely to do, and grows stronger if an iteration
 /// finds it wanting.
 pub(crate) struct Multigrid<'a, B: Backend> {
@@ -44,6 +53,12 @@ pub(crate) struct Multigrid<'a, B: Backend> {
     is_refitted: bool,
     /// False once the backend has refused the memory for a stronger cycle.
     may_grow: bool,
+    /// The last resort, which takes the cycle's place.
+    exact: Option<Box<Exact>>,
+    /// The least that it is known to cost.
+    exact_cost: f64,
+    /// How many times the cycle has run.
+    iterations: usize,
     squares: Sum<B>,
 }
 
@@ -94,6 +109,9 @@ impl<'a, B: Executor> Multigrid<'a, B> {
             cycle,
             is_refitted: false,
             may_grow: true,
+            exact: None,
+            exact_cost: 0.0,
+            iterations: 0,
             squares: Sum::new(backend)?,
         })
     }
@@ -133,6 +151,18 @@ impl<'a, B: Executor> Multigrid<'a, B> {
         Ok(true)
     }
 
+    /// Turns to an exact factor if it costs less than both `limit` and the `remaining` iterations.
+    fn factor(&mut self, remaining: f64, limit: f64) -> Result<bool> {
+        let budget = limit.min(remaining * iteration_cost(&self.recipe));
+        if budget > self.exact_cost {
+            match Exact::within(budget, &self.recipe)? {
+                Offer::Built(exact) => self.exact = Some(exact),
+                Offer::Costs(cost) => self.exact_cost = cost,
+            }
+        }
+        Ok(self.exact.is_some())
+    }
+
     fn refit(&mut self) -> Result<bool> {
         self.is_refitted = true;
         match &mut self.cycle {
@@ -145,6 +175,10 @@ impl<'a, B: Executor> Multigrid<'a, B> {
 
 impl<B: Executor> Preconditioner<B> for Multigrid<'_, B> {
     fn apply(&mut self, residual: &Vector<f64, B>, correction: &mut Vector<f64, B>) -> Result<()> {
+        if let Some(exact) = &self.exact {
+            return exact.apply(residual, correction);
+        }
+        self.iterations += 1;
         match &mut self.cycle {
             Cycle::Single(cycle) => {
                 let norm = norm(residual, &mut self.squares)?.max(f64::MIN_POSITIVE);
@@ -162,15 +196,20 @@ impl<B: Executor> Preconditioner<B> for Multigrid<'_, B> {
         norm: f64,
     ) -> Result<Option<&Vector<f32, B>>> {
         match &mut self.cycle {
-            Cycle::Single(cycle) => run(cycle, residual, norm).map(Some),
-            Cycle::Double(_) => Ok(None),
+            Cycle::Single(cycle) if self.exact.is_none() => {
+                self.iterations += 1;
+                run(cycle, residual, norm).map(Some)
+            }
+            _ => Ok(None),
         }
     }
 
     fn strengthen(&mut self, symptom: Symptom) -> Result<bool> {
         let worth = REBUILD_ITERATIONS[usize::from(!B::ON_HOST)];
         match symptom {
+            _ if self.exact.is_some() => Ok(false),
             Symptom::Slow { remaining } if remaining < worth => Ok(false),
+            Symptom::Slow { remaining } if self.factor(remaining, SMALL_COST)? => Ok(true),
             Symptom::Slow { .. } if self.may_grow && self.wants_algebraic() => {
                 self.rebuild(Coarsening::Algebraic, self.is_single())
             }
@@ -178,7 +217,11 @@ impl<B: Executor> Preconditioner<B> for Multigrid<'_, B> {
             _ if self.may_grow && self.wants_double() => {
                 Ok(self.rebuild(self.survey.coarsening, false)? && self.refit()?)
             }
-            _ => Ok(false),
+            Symptom::Slow { remaining } => {
+                let spent = self.iterations as f64 * iteration_cost(&self.recipe);
+                self.factor(remaining, CREDIT * spent)
+            }
+            Symptom::Indefinite => Ok(false),
         }
     }
 

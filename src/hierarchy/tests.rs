@@ -2,19 +2,22 @@ use approx::assert_relative_eq;
 use fastrand::Rng;
 use nalgebra::DVector;
 
-use super::assembly::low_order_matrix;
+use super::assembly::assemble;
 use super::levels::Coarsening;
 use super::{Cycle, Multigrid};
+use crate::Result;
 use crate::basis::Quadrature;
 use crate::device::{Cpu, on_both_backends};
 use crate::mesh::CellKind;
 use crate::operator::tests::samples::{CELL_KINDS, SampleForm};
 use crate::operator::tests::{download, noise, random_forest, space, upload};
-use crate::operator::{Executor, Operator, Options, SubCells};
+use crate::operator::{Executor, Form, Operator, Options, SubCells};
 use crate::solver::{Cg, Preconditioner};
+use crate::space::Space;
 
-/// The products of noise with the operator and with its low-order matrix, and the noise.
+/// The products of noise with the operator and with the matrix of its `sub_cells`, and the noise.
 fn products(
+    sub_cells: fn(&Space, &dyn Form, Quadrature) -> Result<SubCells>,
     cells: &[usize],
     kind: CellKind,
     degree: usize,
@@ -27,8 +30,7 @@ fn products(
     let operator = Operator::<f64, _>::from_form(&Cpu, &space, &form, 1.0, options).unwrap();
     let (values, mut product) = (noise(&space, 2), operator.vector("product").unwrap());
     operator.apply(&upload(&Cpu, &values), &mut product).unwrap();
-    let matrix =
-        low_order_matrix(&space, SubCells::new(&space, &form, quadrature).unwrap()).unwrap();
+    let matrix = assemble(&space, sub_cells(&space, &form, quadrature).unwrap()).unwrap();
     let sparse =
         matrix.map_rows(|i| matrix.row(i).map(|(j, entry)| entry * values[j as usize]).sum());
     [download(&product), sparse.into(), values]
@@ -39,13 +41,31 @@ fn the_low_order_matrix_is_the_operator_at_degree_1_and_close_to_it_above() {
     for cells in [&[5][..], &[3, 2], &[2, 2, 2]] {
         for kind in CELL_KINDS {
             for quadrature in [Quadrature::Gauss, Quadrature::Lobatto] {
-                let [exact, sparse, _] = products(cells, kind, 1, quadrature);
+                let [exact, sparse, _] = products(SubCells::new, cells, kind, 1, quadrature);
                 assert!((&exact - sparse).amax() < 1e-8 * exact.amax(), "{cells:?} {kind:?}");
             }
             for degree in [2, 5] {
-                let [exact, sparse, values] = products(cells, kind, degree, Quadrature::Lobatto);
+                let [exact, sparse, values] =
+                    products(SubCells::new, cells, kind, degree, Quadrature::Lobatto);
                 let ratio = sparse.dot(&values) / exact.dot(&values);
                 assert!((0.5..2.0).contains(&ratio), "{cells:?} {kind:?} {degree}: {ratio}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_matrix_of_whole_cells_is_the_operator() {
+    for cells in [&[5][..], &[3, 2], &[2, 2, 2]] {
+        for kind in CELL_KINDS {
+            for (degree, quadrature) in
+                [(1, Quadrature::Over), (2, Quadrature::Gauss), (3, Quadrature::Lobatto)]
+            {
+                let [exact, sparse, _] = products(SubCells::whole, cells, kind, degree, quadrature);
+                assert!(
+                    (&exact - sparse).amax() < 1e-10 * exact.amax(),
+                    "{cells:?} {kind:?} {degree}"
+                );
             }
         }
     }

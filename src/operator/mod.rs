@@ -17,6 +17,7 @@ mod tables;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transfer;
+mod whole_cells;
 
 use std::sync::Arc;
 

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::factors::{Factory, Integrand};
 use super::form::Form;
+use super::whole_cells::WholeCell;
 use crate::Result;
 use crate::basis::{self, Quadrature, Rule};
 use crate::device::host_zeros;
@@ -38,6 +39,15 @@ pub(crate) struct LeafTraits {
     pub distortion: f32,
 }
 
+/// Integrates a form over the sub-cells of one leaf.
+pub(super) trait Integrator: Sync {
+    /// Sets the `entries` of a leaf's sub-cells from its weighted `matrices`.
+    fn cell(&self, matrices: &[Matrix4<f64>], entries: &mut [f64]);
+
+    /// Adds the term of `face` to the `entries` of its leaf, and returns whether it is not zero.
+    fn face(&self, factory: &mut Factory, face: Face, entries: &mut [f64]) -> Result<bool>;
+}
+
 /// The entries in the lower triangle of a matrix with this many rows.
 const fn triangle(rows: usize) -> usize {
     rows * (rows + 1) / 2
@@ -53,14 +63,32 @@ impl SubCells {
         } else {
             Quadrature::Gauss
         };
-        let integrand = Integrand::new(space, form, sampling);
         let lattice = Lattice::new(dimension, degree, sampling.rule(degree));
+        let integrand = Integrand::new(space, form, sampling);
+        Self::integrate(&integrand, &lattice, lattice.nodes.clone(), lattice.corners())
+    }
+
+    /// The form's own matrices at any degree: each leaf is one sub-cell, with every node a corner.
+    pub fn whole(space: &Space, form: &dyn Form, quadrature: Quadrature) -> Result<Self> {
+        let cell = WholeCell::new(space.mesh().dimension(), space.degree(), quadrature);
+        let (integrand, nodes) = (Integrand::new(space, form, quadrature), space.cell_nodes());
+        Self::integrate(&integrand, &cell, (0..nodes).collect(), nodes)
+    }
+
+    fn integrate(
+        integrand: &Integrand,
+        integrator: &impl Integrator,
+        nodes: Vec<usize>,
+        corners: usize,
+    ) -> Result<Self> {
+        let Integrand { space, form, .. } = integrand;
+        let dimension = space.mesh().dimension();
         let faces = space.forest().faces(|label| form.has_surface(label));
 
-        let per_leaf = lattice.sub_cells() * triangle(lattice.corners());
+        let per_leaf = nodes.len() / corners * triangle(corners);
         let mut entries = host_zeros(space.forest().cell_count() * per_leaf);
         let mut leaves = vec![LeafTraits::default(); space.forest().cell_count()];
-        let task = SUB_CELLS_PER_TASK.div_ceil(lattice.sub_cells());
+        let task = SUB_CELLS_PER_TASK.div_ceil(space.degree().pow(dimension as u32));
         let fill = |(index, (entries, leaves)): (usize, (&mut [f64], &mut [LeafTraits]))| {
             let mut factory = integrand.factory();
             let mut faces =
@@ -71,15 +99,11 @@ impl SubCells {
                 let matrices = factory.reference_matrices(leaf)?;
                 traits.distortion = distortion(dimension, &matrices.iter().sum());
                 traits.is_held = matrices.iter().any(|matrix| matrix[(0, 0)] != 0.0);
-                match dimension {
-                    1 => lattice.integrate_cell::<{ triangle(2) }>(matrices, entries),
-                    2 => lattice.integrate_cell::<{ triangle(4) }>(matrices, entries),
-                    _ => lattice.integrate_cell::<{ triangle(8) }>(matrices, entries),
-                }
+                integrator.cell(matrices, entries);
                 while let [face, rest @ ..] = faces
                     && face.cell as usize == leaf
                 {
-                    traits.is_held |= lattice.integrate_face(&mut factory, *face, entries)?;
+                    traits.is_held |= integrator.face(&mut factory, *face, entries)?;
                     faces = rest;
                 }
             }
@@ -87,7 +111,7 @@ impl SubCells {
         };
         let tasks = entries.par_chunks_mut(task * per_leaf).zip(leaves.par_chunks_mut(task));
         tasks.enumerate().map(fill).find_first(Result::is_err).unwrap_or(Ok(()))?;
-        Ok(Self { corners: lattice.corners(), nodes: lattice.nodes, entries, leaves })
+        Ok(Self { corners, nodes, entries, leaves })
     }
 
     /// The row of `corner` in the matrix of `sub_cell`, counted through all leaves.
@@ -194,10 +218,6 @@ impl Lattice {
         1 << self.dimension
     }
 
-    fn sub_cells(&self) -> usize {
-        self.stretches.len()
-    }
-
     /// Sets the `entries` of a leaf's sub-cells, `LEN` each, from its weighted `matrices`.
     fn integrate_cell<const LEN: usize>(&self, matrices: &[Matrix4<f64>], entries: &mut [f64]) {
         for (sub_cell, entries) in entries.as_chunks_mut::<LEN>().0.iter_mut().enumerate() {
@@ -218,14 +238,18 @@ impl Lattice {
             *entries = sum;
         }
     }
+}
 
-    /// Adds the term of `face` to the `entries` of its leaf, and returns whether it is not zero.
-    fn integrate_face(
-        &self,
-        factory: &mut Factory,
-        face: Face,
-        entries: &mut [f64],
-    ) -> Result<bool> {
+impl Integrator for Lattice {
+    fn cell(&self, matrices: &[Matrix4<f64>], entries: &mut [f64]) {
+        match self.dimension {
+            1 => self.integrate_cell::<{ triangle(2) }>(matrices, entries),
+            2 => self.integrate_cell::<{ triangle(4) }>(matrices, entries),
+            _ => self.integrate_cell::<{ triangle(8) }>(matrices, entries),
+        }
+    }
+
+    fn face(&self, factory: &mut Factory, face: Face, entries: &mut [f64]) -> Result<bool> {
         let (normal, end, n) =
             (usize::from(face.side / 2), usize::from(face.side % 2), self.degree + 1);
         let stride = n.pow(normal as u32);
@@ -267,6 +291,6 @@ fn distortion(dimension: usize, matrix: &Matrix4<f64>) -> f32 {
         as f32
 }
 
-fn lower_triangle(rows: usize) -> impl Iterator<Item = (usize, usize)> {
+pub(super) fn lower_triangle(rows: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..rows).flat_map(|row| (0..=row).map(move |column| (row, column)))
 }

@@ -10,6 +10,7 @@ mod block;
 mod card;
 mod cg;
 mod chebyshev;
+mod cholesky;
 mod csr;
 mod cycle;
 mod direct;
@@ -33,6 +34,7 @@ pub use preconditioner::{Identity, Jacobi, Preconditioner, Symptom};
 
 pub(crate) use cg::norm;
 pub(crate) use chebyshev::Smoothing;
+pub(crate) use cholesky::{Cholesky, Elimination};
 pub(crate) use cycle::{Level, LevelTransfer, VCycle};
 pub(crate) use lobpcg::Lobpcg;
 pub(crate) use matrix::SparseMatrix;

@@ -83,7 +83,33 @@ fn boundary_layer() -> ProblemBuilder {
     Problem::on(cube(8, graded)).source("1 + x*y").robin("all", 1, 0).degree(3)
 }
 
+/// Simplices that are 10,000 times as wide as they are thick.
+fn plate(shape: Shape, boxes: usize) -> ProblemBuilder {
+    let sample = Sample::new(Fill::Only(shape), boxes, 1, true, &mut rng(1));
+    let flat = sample.mapped(|[x, y, z]| [x, 1e-4 * y, z]);
+    Problem::on(flat.builder().build(&ReadOptions::default()).unwrap())
+}
+
+/// A jump that the cells do not follow.
+fn slab() -> ProblemBuilder {
+    Problem::on(simplices(Shape::Tetrahedron, 3, 1)).conductivity("if(x < 0.37, 1e6, 1)")
+}
+
 crate::on_both_backends! {
+    fn what_defeats_the_cycle_is_solved_exactly(backend) {
+        // A GPU's iterations are cheap, so it takes more of them first.
+        let ceiling = if B::ON_HOST { 150 } else { 1000 };
+        let held = |problem: ProblemBuilder| problem.source(1).dirichlet("x0", 0);
+        assert_ceilings(backend, vec![
+            ("plate", held(plate(Shape::Tetrahedron, 2)).degree(3), ceiling),
+            ("strip", held(plate(Shape::Triangle, 4)).degree(3).refine(2), ceiling),
+            ("plate with hanging nodes", held(plate(Shape::Tetrahedron, 2)).degree(2).refine_where("x + z < 0.3", 1), ceiling),
+            ("slab", held(slab()), ceiling),
+            ("slab with Robin faces", slab().source(1).robin("all", 1, 0), ceiling),
+            ("floating plate", plate(Shape::Tetrahedron, 2).source("x - 0.5"), ceiling),
+        ]);
+    }
+
     fn iterations_stay_under_their_ceilings(backend) {
         for (degree, refine) in [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0)] {
             let meshes = [
@@ -143,7 +169,11 @@ crate::on_both_backends! {
 
 #[test]
 fn results_are_the_same_bits_on_any_number_of_threads() {
-    for problem in [|| poisson(simplices(Shape::Tetrahedron, 6, 1)), boundary_layer] {
+    for problem in [
+        || poisson(simplices(Shape::Tetrahedron, 6, 1)),
+        boundary_layer,
+        || slab().source(1).dirichlet("x0", 0),
+    ] {
         let [one, five] = [1, 5].map(|threads| on_threads(threads, || report(&Cpu, problem())));
         assert_eq!((one.integral, one.residual), (five.integral, five.residual));
     }
