@@ -144,12 +144,19 @@ on_both_backends! {
     fn polynomials_keep_their_energy_under_every_mask_and_degree(backend: Executor) {
         let mut random = Rng::with_seed(4);
         let mesh = Arc::new(samples::mesh(&[8, 8, 8], CellKind::Affine, |_| random.usize(..48)));
-        let marks: Vec<bool> = (0..mesh.cell_count()).map(|_| random.f64() < 0.6).collect();
-        let forests = [Forest::new(mesh.clone()), Forest::new(mesh).refined(|leaf| marks[leaf]).unwrap()];
-        let refined = space::<B>(&forests[1], 1, false);
-        let masks: HashSet<u16> = (0..forests[1].cell_count()).map(|leaf| refined.mask(leaf).0).collect();
-        // A hanging face makes its edges hang, which leaves 17 patterns for each of the 8 children.
-        assert_eq!(masks.len(), 1 + 17 * 8);
+        let plain = Forest::new(mesh);
+        let draw = |_| {
+            let marks: Vec<bool> = (0..plain.cell_count()).map(|_| random.f64() < 0.6).collect();
+            plain.refined(|leaf| marks[leaf]).unwrap()
+        };
+        let has_every_mask = |forest: &Forest| {
+            let space = space::<B>(forest, 1, false);
+            let masks: HashSet<u16> = (0..forest.cell_count()).map(|leaf| space.mask(leaf).0).collect();
+            // A hanging face makes its edges hang, which leaves 17 patterns for each of the 8 children.
+            masks.len() == 1 + 17 * 8
+        };
+        let hanging = (0..100).map(draw).find(has_every_mask).expect("no forest has every mask");
+        let forests = [plain, hanging];
         for degree in 1..=MAX_DEGREE {
             let [plain, hanging] = forests.each_ref().map(|forest| {
                 let space = space::<B>(forest, degree, false);
