@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nalgebra::DVector;
+use rayon::prelude::*;
 
 use super::{Executor, Operator, Options, Precision, Relaxation, Scatter, Transfer};
 use crate::basis::{MAX_DEGREE, Quadrature};
@@ -98,29 +99,38 @@ fn polynomial(space: &Space, degree: usize) -> DVector<f64> {
     DVector::from_iterator(space.dofs(), assembled::dof_positions(space).into_iter().map(value))
 }
 
+/// Runs `test` on each case with a generator of its own, in parallel: on a card each compiles kernels.
+fn for_each_case<C: Send>(cases: impl IntoIterator<Item = C>, test: impl Fn(C, &mut Rng) + Sync) {
+    let cases: Vec<(u64, C)> = (1..).zip(cases).collect();
+    let cases = cases.into_par_iter().with_max_len(1);
+    cases.for_each(|(seed, case)| test(case, &mut Rng::with_seed(seed)));
+}
+
+fn dimensions_and_degrees() -> impl Iterator<Item = (usize, usize)> {
+    (1..=3).flat_map(|dimension| (1..=MAX_DEGREE).map(move |degree| (dimension, degree)))
+}
+
 on_both_backends! {
     fn every_degree_and_geometry_matches_the_assembled_matrix(backend: Executor) {
-        let mut random = Rng::with_seed(1);
-        for (dimension, degree) in (1..=3).flat_map(|d| (1..=MAX_DEGREE).map(move |p| (d, p))) {
+        for_each_case(dimensions_and_degrees(), |(dimension, degree), random| {
             for (index, kind) in CELL_KINDS.into_iter().enumerate() {
                 let cells = if dimension == 3 && degree > 4 { [1, 1, 1] } else { [2, 2, 1] };
-                let forest = random_forest(&cells[..dimension], kind, 0, &mut random);
+                let forest = random_forest(&cells[..dimension], kind, 0, random);
                 // Laplace meets every cell; the other forms and the quadratures take turns.
                 let other = SampleForm::ALL[1 + (degree + index + dimension) % 5];
                 check(backend, &forest, degree, SampleForm::Laplace, QUADRATURES[(degree + index) % 3]);
                 check(backend, &forest, degree, other, QUADRATURES[(degree + index + 1) % 3]);
             }
-        }
+        });
     }
 
     fn every_form_and_geometry_matches_the_assembled_matrix(backend: Executor) {
-        let mut random = Rng::with_seed(2);
-        for (cells, degree) in [(&[19][..], 3), (&[6, 3], 4), (&[3, 3, 2], 1), (&[3, 2, 1], 2)] {
-            for kind in CELL_KINDS {
-                let forest = random_forest(cells, kind, 0, &mut random);
-                SampleForm::ALL.into_iter().for_each(|form| check(backend, &forest, degree, form, Quadrature::Gauss));
-            }
-        }
+        let sizes = [(&[19][..], 3), (&[6, 3], 4), (&[3, 3, 2], 1), (&[3, 2, 1], 2)];
+        let cases = sizes.into_iter().flat_map(|size| CELL_KINDS.map(|kind| (size, kind)));
+        for_each_case(cases, |((cells, degree), kind), random| {
+            let forest = random_forest(cells, kind, 0, random);
+            SampleForm::ALL.into_iter().for_each(|form| check(backend, &forest, degree, form, Quadrature::Gauss));
+        });
     }
 
     fn hexes_meet_in_all_48_orientations(backend: Executor) {
@@ -132,13 +142,12 @@ on_both_backends! {
     }
 
     fn hanging_nodes_match_a_constraint_matrix(backend: Executor) {
-        let mut random = Rng::with_seed(3);
         let planar = (1..=MAX_DEGREE).map(|degree| (&[2, 2][..], degree, 3));
         let solid = [(&[2, 2, 2][..], 1, 3), (&[2, 2, 1], 2, 2), (&[2, 2, 1], 3, 1), (&[2, 1, 1], 4, 1)];
-        for (index, (cells, degree, rounds)) in planar.chain(solid).enumerate() {
-            let forest = random_forest(cells, CELL_KINDS[index % 4], rounds, &mut random);
+        for_each_case(planar.chain(solid).enumerate(), |(index, (cells, degree, rounds)), random| {
+            let forest = random_forest(cells, CELL_KINDS[index % 4], rounds, random);
             check(backend, &forest, degree, SampleForm::Helmholtz, QUADRATURES[index % 3]);
-        }
+        });
     }
 
     fn polynomials_keep_their_energy_under_every_mask_and_degree(backend: Executor) {
@@ -147,7 +156,7 @@ on_both_backends! {
         let plain = Forest::new(mesh);
         let draw = |_| {
             let marks: Vec<bool> = (0..plain.cell_count()).map(|_| random.f64() < 0.6).collect();
-            plain.refined(|leaf| marks[leaf]).unwrap()
+            plain.clone().refined(|leaf| marks[leaf]).unwrap()
         };
         let has_every_mask = |forest: &Forest| {
             let space = space::<B>(forest, 1, false);
@@ -215,9 +224,8 @@ on_both_backends! {
     }
 
     fn transfers_keep_polynomials_and_restrict_by_the_transpose(backend: Executor) {
-        let mut random = Rng::with_seed(8);
-        for (dimension, degree) in (1..=3).flat_map(|d| (1..=MAX_DEGREE).map(move |p| (d, p))) {
-            let forest = random_forest(&[2, 2, 2][..dimension], CellKind::Affine, 2, &mut random);
+        for_each_case(dimensions_and_degrees(), |(dimension, degree), random| {
+            let forest = random_forest(&[2, 2, 2][..dimension], CellKind::Affine, 2, random);
             for (coarse_forest, coarse_degree) in [(forest.coarsened().unwrap(), degree), (forest.clone(), degree.div_ceil(2))] {
                 let case = format!("{dimension}D, degree {coarse_degree} to {degree}");
                 let transfer = |is_fixed| {
@@ -236,7 +244,7 @@ on_both_backends! {
                 fixed.restrict(&upload(backend, &y), &mut restricted).unwrap();
                 approx::assert_relative_eq!(download(&prolonged).dot(&y), download(&restricted).dot(&x), max_relative = 1e-11);
             }
-        }
+        });
     }
 }
 
