@@ -204,6 +204,16 @@ impl<B: Executor> Preconditioner<B> for Multigrid<'_, B> {
         }
     }
 
+    fn guess(&mut self, unit: f64, rhs: &Vector<f64, B>, x: &mut Vector<f64, B>) -> Result<bool> {
+        let scale = self.survey.scale * unit;
+        match &mut self.cycle {
+            _ if self.exact.is_some() => return Ok(false),
+            Cycle::Single(cycle) => nest(cycle, scale, rhs, x)?,
+            Cycle::Double(cycle) => nest(cycle, scale, rhs, x)?,
+        }
+        Ok(true)
+    }
+
     fn strengthen(&mut self, symptom: Symptom) -> Result<bool> {
         let worth = REBUILD_ITERATIONS[usize::from(!B::ON_HOST)];
         match symptom {
@@ -238,4 +248,15 @@ fn run<'a, T: Real, B: Backend>(
 ) -> Result<&'a Vector<T, B>> {
     convert(1.0 / unit, residual, cycle.rhs())?;
     cycle.run()
+}
+
+/// Sets `x` to `scale` times the full-multigrid solution for `rhs`.
+fn nest<T: Real, B: Backend>(
+    cycle: &mut VCycle<T, B>,
+    scale: f64,
+    rhs: &Vector<f64, B>,
+    x: &mut Vector<f64, B>,
+) -> Result<()> {
+    convert(1.0, rhs, cycle.rhs())?;
+    convert(scale, cycle.run_nested()?, x)
 }

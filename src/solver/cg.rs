@@ -67,7 +67,7 @@ impl Cg {
             ));
         }
         let mut state = State::new(operator, null_space, rhs, rhs_norm, x)?;
-        let mut residual = state.start()?;
+        let mut residual = state.start(preconditioner)?;
         while residual > self.tolerance {
             let ending = self.run(&mut state, preconditioner, residual, progress)?;
             let before = std::mem::replace(&mut residual, state.recompute_residual()?);
@@ -220,19 +220,23 @@ impl<'a, B: Backend> State<'a, B> {
         })
     }
 
-    /// Sets the residual of the guess, and returns its norm.
-    fn start(&mut self) -> Result<f64> {
+    /// Sets the residual of the caller's guess, or else of the preconditioner's, and returns its norm.
+    fn start(&mut self, preconditioner: &mut dyn Preconditioner<B>) -> Result<f64> {
         sum_of_squares(f64::MAX, self.x, &mut self.sums.squares)?;
-        if self.sums.squares.get()? != 0.0 {
-            let residual = self.recompute_residual()?;
-            // A guess so wild that it would drown the solution in round-off is worse than none.
-            if residual < 1.0 / f64::EPSILON {
+        if self.sums.squares.get()? == 0.0 {
+            convert(1.0 / self.rhs_norm, self.rhs, &mut self.residual)?;
+            let residual = self.projected_norm(1.0)?;
+            if !preconditioner.guess(self.rhs_norm, &self.residual, self.x)? {
                 return Ok(residual);
             }
-            self.x.fill(0.0)?;
         }
-        convert(1.0 / self.rhs_norm, self.rhs, &mut self.residual)?;
-        self.projected_norm(1.0)
+        let residual = self.recompute_residual()?;
+        // A guess so wild that it would drown the solution in round-off is worse than none.
+        if residual < 1.0 / f64::EPSILON {
+            return Ok(residual);
+        }
+        self.x.fill(0.0)?;
+        self.recompute_residual()
     }
 
     fn recompute_residual(&mut self) -> Result<f64> {

@@ -116,7 +116,7 @@ impl<T: Real, B: Backend> VCycle<T, B> {
 
     /// The right-hand side of the next [`run`](Self::run).
     pub fn rhs(&mut self) -> &mut Vector<T, B> {
-        self.levels.first_mut().map_or(&mut self.bottom.rhs, |finest| &mut finest.rhs)
+        top_rhs(&mut self.levels, &mut self.bottom)
     }
 
     /// Runs one cycle from zero, and returns its solution. The host never waits for the device.
@@ -139,6 +139,15 @@ impl<T: Real, B: Backend> VCycle<T, B> {
         descend(&mut self.levels, &mut self.bottom)
     }
 
+    /// Full multigrid: each level starts from the solution of the one below. For smooth data that
+    /// comes closer than a cycle from zero and costs less, but it is not symmetric.
+    pub fn run_nested(&mut self) -> Result<&Vector<T, B>> {
+        // Smoothing swaps the vectors that the graph has recorded.
+        #[cfg(feature = "cuda")]
+        self.graph.take();
+        nest(&mut self.levels, &mut self.bottom)
+    }
+
     /// Fits the smoothers to a `share` of their eigenvalues, as a failed search would.
     #[cfg(test)]
     pub fn underestimate(&mut self, share: f64) {
@@ -155,24 +164,53 @@ impl<T: Real, B: Backend> VCycle<T, B> {
     }
 }
 
+/// A V-cycle from zero.
 fn descend<'a, T: Real, B: Backend>(
     levels: &'a mut [Level<T, B>],
     bottom: &'a mut Direct<T, B>,
 ) -> Result<&'a Vector<T, B>> {
     let Some((level, coarser)) = levels.split_first_mut() else { return bottom.solve() };
+    level.smoother.start(&*level.operator, &level.rhs, &mut level.iterate)?;
+    correct(level, coarser, bottom)
+}
+
+/// The rest of a V-cycle, from the smoothed solution of `level`.
+fn correct<'a, T: Real, B: Backend>(
+    level: &'a mut Level<T, B>,
+    coarser: &mut [Level<T, B>],
+    bottom: &mut Direct<T, B>,
+) -> Result<&'a Vector<T, B>> {
     let Level { operator, transfer, smoother, rhs, iterate, .. } = level;
-    smoother.start(&**operator, rhs, iterate)?;
-    operator.relax(
-        Relaxation::residual(rhs),
-        &iterate.solution,
-        &mut iterate.product,
-        &mut iterate.spare,
-    )?;
-    transfer.restrict(
-        &iterate.spare,
-        coarser.first_mut().map_or(&mut bottom.rhs, |next| &mut next.rhs),
-    )?;
-    transfer.prolong(descend(coarser, bottom)?, &mut iterate.solution)?;
+    let Iterate { solution, spare, product } = iterate;
+    operator.relax(Relaxation::residual(rhs), solution, product, spare)?;
+    transfer.restrict(spare, top_rhs(coarser, bottom))?;
+    transfer.prolong(descend(coarser, bottom)?, solution)?;
     smoother.resume(&**operator, rhs, iterate)?;
     Ok(&iterate.solution)
+}
+
+/// Solves on the coarser levels, and smooths their solution on the finest.
+fn nest<'a, T: Real, B: Backend>(
+    levels: &'a mut [Level<T, B>],
+    bottom: &'a mut Direct<T, B>,
+) -> Result<&'a Vector<T, B>> {
+    let Some((level, coarser)) = levels.split_first_mut() else { return bottom.solve() };
+    let Level { operator, transfer, smoother, rhs, iterate, .. } = level;
+    transfer.restrict(rhs, top_rhs(coarser, bottom))?;
+    nest(coarser, bottom)?;
+    let coarse = match coarser.split_first_mut() {
+        Some((next, rest)) => correct(next, rest, bottom)?,
+        None => &bottom.solution,
+    };
+    iterate.solution.fill(T::ZERO)?;
+    transfer.prolong(coarse, &mut iterate.solution)?;
+    smoother.resume(&**operator, rhs, iterate)?;
+    Ok(&iterate.solution)
+}
+
+fn top_rhs<'a, T, B: Backend>(
+    levels: &'a mut [Level<T, B>],
+    bottom: &'a mut Direct<T, B>,
+) -> &'a mut Vector<T, B> {
+    levels.first_mut().map_or(&mut bottom.rhs, |finest| &mut finest.rhs)
 }

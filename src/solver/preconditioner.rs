@@ -20,6 +20,17 @@ pub trait Preconditioner<B: Backend> {
         Ok(None)
     }
 
+    /// Sets `x` to a first guess at the solution for `unit` times `rhs`, whose norm is at most one.
+    /// Returns false, and leaves `x` alone, if it knows none.
+    fn guess(
+        &mut self,
+        _unit: f64,
+        _rhs: &Vector<f64, B>,
+        _x: &mut Vector<f64, B>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Tries to cure a `symptom`. Returns whether the preconditioner changed, in which case the
     /// iteration starts again from its present solution.
     fn strengthen(&mut self, _symptom: Symptom) -> Result<bool> {
