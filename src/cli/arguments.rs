@@ -1,4 +1,4 @@
-//! The arguments as they are typed. These definitions are also the text of `--help`.
+//! The arguments as they are typed. These definitions are also `--help`, the man page and the completions.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,9 @@ const VERSION: &str = if cfg!(feature = "cuda") {
     concat!(env!("CARGO_PKG_VERSION"), " (features: none)")
 };
 
-const EXAMPLES: &str = "\
+pub const USAGE: &str = "fem-solve INPUT [ACTION] [OPTIONS]";
+
+pub const EXAMPLES: &str = "\
 Examples:
   fem-solve part.msh                  Solve -div grad u = 1, with u = 0 on the boundary
   fem-solve part.msh info             List the mesh's groups and the size of a run
@@ -35,7 +37,7 @@ Exit status: 0 solved, 2 input refused, 3 not converged, 1 anything else.";
 #[derive(Parser)]
 #[command(
     version = VERSION,
-    override_usage = "fem-solve INPUT [ACTION] [OPTIONS]",
+    override_usage = USAGE,
     after_help = EXAMPLES,
     arg_required_else_help = true,
     args_override_self = true,

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use fem_solve::mesh::Mesh;
-use fem_solve::problem::Problem;
+use fem_solve::problem::{ALL, Problem};
 use fem_solve::{Error, Result};
 use serde_json::json;
 
@@ -19,27 +19,22 @@ const MATERIAL: &str = r#"
 
 # Holds wherever a region says nothing else.
 [material]
-conductivity = 1    # or [kx, ky, kz], or the rows of a symmetric tensor
-source = 0          # per volume
-# capacity = 1      # multiplies du/dt
+# conductivity = 1  # or [kx, ky, kz], or the rows of a symmetric tensor
+# source = 0        # per volume
+# capacity = 1      # multiplies du/dt: for heat, density times specific heat
 "#;
 
-const REGION: &str = "\
-# conductivity = 1
-# source = 0        # or a total, as in power = 10
-";
+// Each line names its group. Under a commented heading, it would join another table if the user
+// took the `#` from it alone.
+const REGIONS: &str = "\n[region]\n";
+const REGION: [&str; 2] = ["conductivity = 1", "source = 0    # or a total: power = 10"];
 
-const OUTER_BOUNDARY: &str = "
-# A boundary with no condition is insulated. `all` is the outer boundary, wherever no group speaks.
-# [boundary.all]
-# dirichlet = 0
+const BOUNDARIES: &str = "
+# `dirichlet` fixes u. Or else `neumann`, and h (ambient - u) of `robin`, flow in per area.
+# A boundary with no condition is insulated.
+[boundary]
 ";
-
-const BOUNDARY: &str = "\
-# dirichlet = 0                       # fixes u; or else, either or both of:
-# neumann = 0                         # inflow per area
-# robin = { h = 10, ambient = 20 }    # inflow of h (ambient - u) per area
-";
+const BOUNDARY: [&str; 3] = ["dirichlet = 0", "neumann = 0", "robin = { h = 10, ambient = 20 }"];
 
 const CHOICES: &str = "
 # Refines where the estimated error is, until either limit is reached.
@@ -124,28 +119,35 @@ fn settings(mesh_path: &Path, problem: &Problem, arguments: &Arguments) -> Strin
     )
 }
 
-/// A table for each group that can take one, commented out.
+/// The keys of each group that can take some, commented out.
 fn groups(mesh: &Mesh) -> String {
+    let paragraph = |name: &str, about: &str, settings: &[&str]| {
+        let lines = settings.iter().map(|setting| format!("# {name}.{setting}\n"));
+        format!("\n## {name}: {about}\n{}", lines.collect::<String>())
+    };
     let extents = mesh.statistics().groups;
-    let tables = |kind: &str, dimension: usize, body: &str| -> String {
+    let paragraphs = |dimension: usize, settings: &[&str]| -> String {
         let groups = mesh.groups().iter().zip(&extents);
         let groups =
             groups.filter(|(group, extent)| group.dimension == dimension && extent.elements > 0);
-        let table = groups.map(|(group, extent)| {
-            let (name, size) = (key(&group.key()), number(extent.size));
-            format!(
-                "\n# [{kind}.{name}]    # number {}, {} {size}\n{body}",
-                group.tag,
-                measure(dimension)
-            )
+        let texts = groups.map(|(group, extent)| {
+            let size = number(extent.size);
+            let about = format!("number {}, {} {size}", group.tag, measure(dimension));
+            paragraph(&key(&group.key()), &about, settings)
         });
-        table.collect()
+        texts.collect()
     };
-    let outer =
-        if mesh.face_labels().iter().any(|label| label.outer) { OUTER_BOUNDARY } else { "" };
-    tables("region", mesh.dimension(), REGION)
-        + outer
-        + &tables("boundary", mesh.dimension() - 1, BOUNDARY)
+    let has_outside = mesh.face_labels().iter().any(|label| label.outer);
+    let outside = has_outside
+        .then(|| paragraph(ALL, "the outer boundary, wherever no group speaks", &BOUNDARY));
+    [
+        REGIONS,
+        &paragraphs(mesh.dimension(), &REGION),
+        BOUNDARIES,
+        &paragraphs(mesh.dimension() - 1, &BOUNDARY),
+        &outside.unwrap_or_default(),
+    ]
+    .concat()
 }
 
 fn key(name: &str) -> String {

@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod console;
 mod flags;
+mod generate;
 mod info;
 mod init;
 mod interrupt;
@@ -15,11 +16,11 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use fem_solve::{Error, Result};
 use serde_json::json;
 
-use arguments::{Action, Arguments};
+use arguments::{Action, Arguments, Reporting};
 use console::Console;
 
 /// As much as a main thread has, since a worker takes its place.
@@ -27,9 +28,13 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Does what the arguments ask.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    let console = Console::new(&arguments.reporting);
-    match act(&arguments, &console) {
+    let matches = generate::command().get_matches();
+    let console = Console::new(&Reporting::from_arg_matches(&matches).unwrap_or_else(|e| e.exit()));
+    let outcome = match generate::requested(&matches) {
+        Some(text) => console.result(&(), || text),
+        None => act(&Arguments::from_arg_matches(&matches).unwrap_or_else(|e| e.exit()), &console),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => ExitCode::from(fail(&error, &console)),
     }

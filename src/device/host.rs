@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
-use sysinfo::System;
 
 /// Elements in one task: few enough to stay in a core's second-level cache.
 pub(super) const CHUNK: usize = 1 << 14;
@@ -63,35 +62,6 @@ fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
 #[cfg(not(target_os = "linux"))]
 fn with_huge_pages<T>(data: Vec<T>) -> Vec<T> {
     data
-}
-
-/// The bytes that this process can still allocate.
-pub(crate) fn available_memory() -> usize {
-    let Ok(mut system) = System::new() else { return usize::MAX };
-    system.refresh_memory();
-    // The group's own figure for free memory counts its page cache as used.
-    let in_group =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    [in_group, address_space_left()].into_iter().flatten().fold(system.available_memory(), u64::min)
-        as usize
-}
-
-/// What `ulimit -v` still allows.
-#[cfg(target_os = "linux")]
-fn address_space_left() -> Option<u64> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the first call fills in `limit`, and the second only reads a setting.
-    let (status, page) = unsafe {
-        (libc::getrlimit(libc::RLIMIT_AS, &mut limit), libc::sysconf(libc::_SC_PAGESIZE))
-    };
-    let pages: u64 =
-        std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').next()?.parse().ok()?;
-    (status == 0).then(|| limit.rlim_cur.saturating_sub(pages * page as u64))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn address_space_left() -> Option<u64> {
-    None
 }
 
 /// An address in host or device memory, which threads may pass around.

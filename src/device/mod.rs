@@ -22,6 +22,7 @@ pub(crate) mod cuda;
 mod element;
 pub(crate) mod elementwise;
 mod host;
+mod memory;
 mod pack;
 mod scatter;
 mod sum;
@@ -39,8 +40,8 @@ pub use sum::Sum;
 pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewRef, storage};
 
 pub(crate) use elementwise::{convert, elementwise};
-pub(crate) use host::available_memory;
 pub(crate) use host::host_zeros;
+pub(crate) use memory::available_memory;
 pub(crate) use sum::Scalar;
 
 #[cfg(test)]

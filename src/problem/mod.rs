@@ -7,9 +7,12 @@ mod assign;
 mod axes;
 mod builder;
 mod conductivity;
+mod document;
 mod field;
 mod file;
+mod keys;
 mod regime;
+mod schema;
 mod validate;
 mod value;
 
@@ -20,6 +23,7 @@ pub use builder::ProblemBuilder;
 pub use conductivity::{Conductivity, Tensor};
 pub use field::Field;
 pub use regime::{Modes, Regime, Time};
+pub use schema::schema;
 pub use value::Value;
 
 use crate::Result;

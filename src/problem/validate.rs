@@ -40,7 +40,7 @@ pub(super) fn problem(builder: &ProblemBuilder) -> Result<Problem> {
     let exact = options.exact.as_ref().map(|v| v.field(parameters, Range::Finite)).transpose()?;
 
     let mesh = mesh(builder, parameters)?;
-    let assigned = assign::resolve(&builder.assignments, &mesh, parameters)?;
+    let assigned = assign::resolve(&builder.assignments, &mesh, parameters, &regime)?;
     let probes = given_or(&builder.probes, &builder.file_probes)
         .map(|probe| axes::probe(probe, &mesh, parameters))
         .collect::<Result<_>>()?;

@@ -1,24 +1,16 @@
-//! The command line: defaults, actions, exit statuses, and that a failure loses nothing.
+//! The command line: defaults, flags and actions.
 
 use std::fs;
-use std::process::Output;
 
 use serde_json::json;
 use vtkio::model::{Attribute, CellType, DataSet, Piece, UnstructuredGridPiece, Vtk};
 
-use crate::command::{Folder, assert_near, report};
-
-#[track_caller]
-fn assert_fails(output: &Output, status: i32, words: &[&str]) {
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(status), "{message}");
-    assert!(words.iter().all(|word| message.contains(word)), "{words:?} in {message}");
-}
+use crate::command::{Folder, assert_fails, assert_near, report};
 
 #[test]
 fn a_mesh_alone_has_a_unit_source_until_a_flag_says_otherwise() {
     let folder = Folder::new();
-    let summary = String::from_utf8(folder.run("wall.msh").stdout).unwrap();
+    let summary = folder.printed("wall.msh");
     assert!(
         ["degree 2", "source 1", "u = 0", "wall.vtu"].iter().all(|w| summary.contains(w)),
         "{summary}"
@@ -58,80 +50,6 @@ fn flags_win_over_the_file() {
     assert_near(&report, "/min", 7.0, 1e-8);
     assert_eq!(report["degree"], 4);
     assert_fails(&folder.run("job.toml --set hott=7"), 2, &["--set hott", "`hot`"]);
-}
-
-#[test]
-fn every_failure_has_its_status_and_leaves_the_earlier_result() {
-    let folder = Folder::new();
-    let mesh = fs::read(folder.path("wall.msh")).unwrap();
-    fs::write(folder.path("cut.msh"), &mesh[..mesh.len() - 40]).unwrap();
-    fs::write(folder.path("wall.geo"), "Point(1) = {0, 0, 0};").unwrap();
-    fs::write(folder.path("lost.toml"), "mesh = 'gone.msh'").unwrap();
-    fs::create_dir(folder.path("output")).unwrap();
-    fs::write(folder.path("output/wall.vtu"), "earlier").unwrap();
-    for (arguments, status, words) in [
-        ("none.msh", 2, &["none.msh"][..]),
-        ("none.toml", 2, &["none.toml"]),
-        ("lost.toml", 2, &["gone.msh"]),
-        ("cut.msh", 2, &["cut.msh"]),
-        ("wall.geo", 2, &["wall.geo"]),
-        ("wall.msh solve", 2, &["solve", "run"]),
-        ("wall.msh --degre 3", 2, &["--degree"]),
-        ("wall.msh --degree 0", 2, &["--degree", "1 to 8"]),
-        ("wall.msh --threads 0", 2, &["--threads"]),
-        ("wall.msh --scale -1", 2, &["--scale", "positive"]),
-        ("wall.msh --refine 70", 2, &["too large"]),
-        ("wall.msh --refine-levels 2", 2, &["--refine-levels"]),
-        ("wall.msh --source 1,5", 2, &["--source", "decimals take a point"]),
-        ("wall.msh --source 1/0", 2, &["--source", "finite"]),
-        ("wall.msh --source sqrt(x-0.1)", 2, &["--source", "NaN at ("]),
-        ("wall.msh --conductivity x-0.1", 2, &["--conductivity", "positive"]),
-        ("wall.msh --conductivity steel=1", 2, &["steel", "brick", "wool"]),
-        ("wall.msh --reaction -1", 2, &["--reaction", "zero or positive"]),
-        ("wall.msh --dirichlet 5", 2, &["NAME=VALUE"]),
-        ("wall.msh --dirichlet insde=5", 2, &["insde", "inside"]),
-        ("wall.msh --dirichlet inside=1 --dirichlet inside=2", 2, &["conflicts"]),
-        ("wall.msh --robin inside=7,5,20", 2, &["H,AMBIENT"]),
-        ("wall.msh --robin inside=-1,20", 2, &["--robin inside: h", "zero or positive"]),
-        ("wall.msh --neumann inside=1", 2, &["source"]),
-        ("wall.msh --probe 0.1", 2, &["--probe", "2 components"]),
-        ("wall.msh --probe -1,0.5", 2, &["--probe -1,0.5", "no cell"]),
-        ("wall.msh --output wall.msh", 2, &["is an input"]),
-        ("wall.msh --output output/../wall.msh", 2, &["is an input"]),
-        ("wall.msh --output wall.geo", 2, &[".vtu"]),
-        ("wall.msh --output output", 1, &["cannot write output"]),
-        ("wall.msh --output wall.geo/u.vtu --neumann inside=1", 1, &["cannot write"]),
-        ("wall.msh --preconditioner none --max-iterations 2", 3, &["2 iterations"]),
-    ] {
-        let output = folder.run(&format!("{arguments} --json"));
-        assert_fails(&output, status, words);
-        assert_eq!(folder.list("output"), ["wall.vtu"], "{arguments}");
-        assert_eq!(fs::read(folder.path("output/wall.vtu")).unwrap(), b"earlier", "{arguments}");
-    }
-    assert_eq!(fs::read(folder.path("wall.msh")).unwrap(), mesh);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_write_that_fails_half_way_leaves_the_earlier_result() {
-    let folder = Folder::new();
-    fs::write(folder.path("u.vtu"), "earlier").unwrap();
-    let script = "ulimit -f 2; exec \"$0\" wall.msh --output u.vtu";
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", script, crate::command::BINARY]).current_dir(folder.path(""));
-    assert_fails(&shell.output().unwrap(), 1, &["cannot write u.vtu"]);
-    assert_eq!(folder.list(""), ["u.vtu", "wall.msh"]);
-    assert_eq!(fs::read(folder.path("u.vtu")).unwrap(), b"earlier");
-}
-
-#[test]
-fn closed_pipes_are_no_error() {
-    let folder = Folder::new();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = folder.command("wall.msh --verbose");
-    assert!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
-    assert_eq!(folder.list("output"), ["wall.vtu"]);
 }
 
 #[test]
@@ -193,16 +111,12 @@ fn init_writes_a_problem_that_runs_and_keeps_names_as_text() {
     assert_near(&folder.report("jobs/a.toml"), "/volume", 0.3, 1e-12);
 
     let text = fs::read_to_string(folder.path("jobs/a.toml")).unwrap();
-    let edited = [
-        ("# [", "["),
-        ("# neumann = 0", "neumann = 2"),
-        ("[adapt]", ""),
-        ("[time]", ""),
-        ("[eigen]", ""),
-        ("# dirichlet = 0\n", "dirichlet = 0\n"),
-    ]
-    .iter()
-    .fold(text, |text, (old, new)| text.replace(old, new));
+    let is_wanted = |line: &str| line.contains("\".neumann") || line.contains("outside.dirichlet");
+    let edit = |line: &str| match is_wanted(line) {
+        true => line["# ".len()..].replace("neumann = 0", "neumann = 2") + "\n",
+        false => format!("{line}\n"),
+    };
+    let edited: String = text.lines().map(edit).collect();
     fs::write(folder.path("jobs/a.toml"), &edited).unwrap();
     let flux = |report: serde_json::Value| report["boundaries"][name]["flux"].as_f64().unwrap();
     assert!((flux(folder.report("jobs/a.toml")) - 2.0).abs() < 1e-8);
@@ -221,4 +135,18 @@ fn bench_reports_both_rates() {
     assert!(
         ["apply_dofs_per_s", "cg_dofs_per_s"].iter().all(|key| report[key].as_f64() > Some(0.0))
     );
+}
+
+#[test]
+fn the_man_page_and_the_completions_know_every_flag() {
+    let folder = Folder::new();
+    let help = folder.printed("--help");
+    let flags = Vec::from_iter(help.split_whitespace().filter_map(|word| word.strip_prefix("--")));
+    assert!(flags.contains(&"save-every") && flags.contains(&"generate"));
+    for artifact in ["man", "bash", "zsh", "fish", "powershell"] {
+        let text = folder.printed(&format!("--generate {artifact}")).replace("\\-", "-");
+        assert_eq!(flags.iter().find(|&flag| !text.contains(flag)), None, "in {artifact}");
+    }
+    assert_fails(&folder.run("wall.msh --generate man"), 2, &["--generate"]);
+    assert_fails(&folder.run("--degree 3"), 2, &["INPUT"]);
 }

@@ -49,6 +49,21 @@ impl Folder {
         self.command(arguments).output().unwrap()
     }
 
+    /// Runs the binary after the shell's `ulimit` has set `limit`.
+    #[cfg(unix)]
+    pub fn run_under(&self, limit: &str, arguments: &str) -> Output {
+        let script = format!("ulimit {limit} && exec \"$0\" {arguments}");
+        Command::new("sh").args(["-c", &script, BINARY]).current_dir(&self.0).output().unwrap()
+    }
+
+    /// The standard output of a run that must succeed.
+    #[track_caller]
+    pub fn printed(&self, arguments: &str) -> String {
+        let output = self.run(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     #[track_caller]
     pub fn report(&self, arguments: &str) -> Value {
         report(&mut self.command(arguments))
@@ -68,4 +83,12 @@ pub fn report(command: &mut Command) -> Value {
 pub fn assert_near(report: &Value, pointer: &str, expected: f64, tolerance: f64) {
     let found = report.pointer(pointer).and_then(Value::as_f64).expect(pointer);
     assert!((found / expected - 1.0).abs() <= tolerance, "{pointer} is {found}, not {expected}");
+}
+
+/// Checks the exit status, and that the message holds each of `words`.
+#[track_caller]
+pub fn assert_fails(output: &Output, status: i32, words: &[&str]) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(status), "{message}");
+    assert!(words.iter().all(|word| message.contains(word)), "{words:?} in {message}");
 }

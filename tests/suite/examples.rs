@@ -37,6 +37,35 @@ fn pin_fin_follows_fin_theory() {
 }
 
 #[test]
+fn the_heat_sink_sheds_what_the_chip_gives() {
+    let report = solve("heat-sink");
+    let wetted = 0.04 * 0.03 + 12.0 * PI * 0.005 * 0.02;
+    assert_near(&report, "/boundaries/air/flux", -15.0, 1e-3);
+    assert_near(&report, "/boundaries/air/mean", 25.0 + 15.0 / (60.0 * wetted), 1e-3);
+    assert_near(&report, "/boundaries/chip/mean", 83.09, 1e-3);
+}
+
+#[test]
+fn the_thermal_bridge_passes_the_test_of_its_standard() {
+    let report = solve("thermal-bridge");
+    assert_near(&report, "/boundaries/inside/flux", 9.5, 0.1 / 9.5);
+    for (probe, value) in [7.1, 0.8, 7.9, 6.3, 0.8, 16.4, 16.3, 16.8, 18.3].into_iter().enumerate()
+    {
+        assert_near(&report, &format!("/probes/{probe}"), value, 0.1 / value);
+    }
+}
+
+#[test]
+fn the_quenched_ball_follows_its_series() {
+    let fourier = 40.0 / (7800.0 * 480.0) * 60.0 / (0.025 * 0.025);
+    let term = |n: i32| {
+        let root = (f64::from(n) + 0.5) * PI;
+        2.0 * f64::powi(-1.0, n) / root * (-root * root * fourier).exp()
+    };
+    assert_near(&solve("quench"), "/probes/0", 50.0 + 800.0 * (0..9).map(term).sum::<f64>(), 1e-4);
+}
+
+#[test]
 fn notch_reaches_its_tolerance_and_plots_the_way() {
     let folder = Folder::new();
     let report = report(folder.command("").arg(repository("examples/notch.toml")));

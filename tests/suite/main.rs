@@ -9,7 +9,11 @@ mod command;
 mod effectivity;
 mod eigen;
 mod examples;
+mod faults;
 mod gmsh;
+mod manual;
+#[cfg(target_os = "linux")]
+mod memory;
 mod msh;
 mod multigrid;
 mod problem;

@@ -57,6 +57,16 @@ fn a_region_overrides_only_what_it_sets() {
 }
 
 #[test]
+fn a_region_that_is_left_with_the_built_in_material_is_named() {
+    let warnings = |builder: ProblemBuilder| builder.source(1).build().unwrap().warnings.concat();
+    let steel = strip().conductivity_in("steel", 50).capacity_in("steel", 4e6);
+    assert!(warnings(steel.clone()).starts_with("no conductivity is given for \"both\", so"));
+    let stated = steel.conductivity(1);
+    assert_eq!(warnings(stated.clone()), "");
+    assert!(warnings(stated.time_end(1).time_step(1)).starts_with("no capacity is given for"));
+}
+
+#[test]
 fn all_yields_wholly_to_a_named_group() {
     let problem = strip().robin(ALL, 5, 20).neumann("hot", 1).build().unwrap();
     let hot = condition(&problem, &["hot", "ends"]);
@@ -190,6 +200,9 @@ fn a_fault_in_a_file_is_named_with_its_line() {
         ("probes = [0.1, 0.5]", &["probes", "list of points"]),
         ("probes = [[0, 0], [0,1, 0,5]]", &["probe 2", "has 4"]),
         ("[material]\nconductivty = 5", &["job.toml:3: material.conductivty", "`conductivity`"]),
+        ("[material]\nk = 5", &["material.k", "`conductivity`"]),
+        ("[boundary.inside]\nTemperature = 5", &["job.toml:3", "`dirichlet`"]),
+        ("[boundary]\ninside = 5", &["boundary.inside", "dirichlet, neumann, robin"]),
         ("[material]\nconductivity = 0", &["job.toml:3", "positive"]),
         ("[material]\nreaction = -1", &["reaction", "zero or positive"]),
         ("[material]\nsource = \"1 + k\"", &["material.source", "column 5", "`k`"]),

@@ -1,10 +1,12 @@
 //! From what is said about groups to what holds on each label: names, precedence and conflicts.
 
+mod words;
+
 use std::collections::BTreeMap;
 
 use super::builder::{Assignment, Setting};
 use super::field::{Field, Range};
-use super::{ALL, Condition, Conductivity, Material, Robin, Source, Value, axes};
+use super::{ALL, Condition, Conductivity, Material, Regime, Robin, Source, Value, axes};
 use crate::formula::Parameters;
 use crate::mesh::{FaceLabel, Mesh};
 use crate::{Error, Result};
@@ -20,22 +22,22 @@ pub(super) fn resolve(
     assignments: &[Assignment],
     mesh: &Mesh,
     parameters: &Parameters,
+    regime: &Regime,
 ) -> Result<Assigned> {
     let mut sheets = Sheets { mesh, parameters, sheets: BTreeMap::new(), warnings: Vec::new() };
     for assignment in assignments {
         sheets.record(assignment)?;
     }
     sheets.check_power()?;
-    sheets.warn_if_idle(|sheet| &sheet.conductivity);
-    sheets.warn_if_idle(|sheet| &sheet.reaction);
-    sheets.warn_if_idle(|sheet| &sheet.source);
-    sheets.warn_if_idle(|sheet| &sheet.capacity);
+    let has_capacity = !matches!(regime, Regime::Steady);
+    let doubts = sheets.doubts(has_capacity);
+    sheets.warnings.extend(doubts);
     let materials = mesh.cell_labels().iter().map(|label| sheets.material(&label.groups));
     let conditions = mesh.face_labels().iter().map(|label| sheets.condition(label));
     Ok(Assigned {
         materials: materials.collect::<Result<_>>()?,
         conditions: conditions.collect::<Result<_>>()?,
-        description: sheets.description(),
+        description: sheets.description(has_capacity),
         warnings: sheets.warnings,
     })
 }
@@ -283,61 +285,6 @@ impl Sheets<'_> {
         let cause = format!("cannot give a flux where u is fixed ({}); keep one", fixed.1.place);
         Err(Error::input(&inflow.1.place, cause))
     }
-
-    /// Whether some cells take `property` from the default material.
-    fn uses_default<T>(&self, property: Property<T>) -> bool {
-        let sets = |&group| self.sheets.get(&Some(group)).is_some_and(|s| property(s).is_some());
-        self.mesh.cell_labels().iter().any(|label| !label.groups.iter().any(sets))
-    }
-
-    /// A file may keep a default that no cell takes, but a flag is given to change something.
-    fn warn_if_idle<T>(&mut self, property: Property<T>) {
-        let default = self.sheets.get(&None).and_then(|sheet| property(sheet).as_ref());
-        if let Some(stated) =
-            default.filter(|stated| !stated.from_file && !self.uses_default(property))
-        {
-            self.warnings.push(format!("{} has no effect: every region has its own", stated.place));
-        }
-    }
-
-    /// What is in force, in words: materials first, then conditions.
-    fn description(&self) -> Vec<(String, String)> {
-        let empty = Sheet::default();
-        let default = self.sheets.get(&None).unwrap_or(&empty);
-        let named = |dimension| {
-            let sheets = self.sheets.iter().filter(move |(scope, _)| {
-                scope.is_some_and(|group| self.mesh.groups()[group].dimension == dimension)
-            });
-            sheets.map(|(&scope, sheet)| (self.name(scope), sheet))
-        };
-
-        let [conductivity, capacity, reaction, source] = default.material_words();
-        let in_force = [
-            (
-                self.uses_default(|s| &s.conductivity),
-                conductivity.or(Some("conductivity 1".into())),
-            ),
-            (self.uses_default(|s| &s.capacity), capacity),
-            (self.uses_default(|s| &s.reaction), reaction),
-            (self.uses_default(|s| &s.source), source.or(Some("source 0".into()))),
-        ];
-        let mut rows =
-            vec![("material".to_owned(), join(in_force.map(|(on, w)| w.filter(|_| on))))];
-        for (name, sheet) in named(self.mesh.dimension()) {
-            rows.push((format!("region {name}"), join(sheet.material_words())));
-        }
-        rows.retain(|(_, words)| !words.is_empty());
-
-        let material_rows = rows.len();
-        for (name, sheet) in named(self.mesh.dimension() - 1) {
-            rows.push((format!("boundary {name}"), sheet.condition_words()));
-        }
-        if self.mesh.face_labels().iter().any(|label| self.governing(label) == [None]) {
-            let title = if rows.len() > material_rows { "other boundaries" } else { "boundary" };
-            rows.push((title.to_owned(), default.condition_words()));
-        }
-        rows
-    }
 }
 
 /// Fills `slot`, unless the same source has already filled it with something else.
@@ -349,33 +296,4 @@ fn state<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, origin: (&str, bo
     }
     *slot = Some(Stated { value, place: place.to_owned(), from_file });
     Ok(())
-}
-
-fn join<const N: usize>(words: [Option<String>; N]) -> String {
-    words.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-impl Sheet {
-    fn material_words(&self) -> [Option<String>; 4] {
-        [
-            self.conductivity.as_ref().map(|stated| format!("conductivity {}", stated.value)),
-            self.capacity.as_ref().map(|stated| format!("capacity {}", stated.value)),
-            self.reaction.as_ref().map(|stated| format!("reaction {}", stated.value)),
-            self.source.as_ref().map(|stated| match &stated.value {
-                Source::Density(density) => format!("source {density}"),
-                Source::Power { total, .. } => format!("power {total}"),
-            }),
-        ]
-    }
-
-    fn condition_words(&self) -> String {
-        let words = join([
-            self.dirichlet.as_ref().map(|stated| format!("u = {}", stated.value)),
-            self.neumann.as_ref().map(|stated| format!("inflow {}", stated.value)),
-            self.robin.as_ref().map(|Stated { value: Robin { h, ambient }, .. }| {
-                format!("h = {h} to ambient {ambient}")
-            }),
-        ]);
-        if words.is_empty() { "insulated".to_owned() } else { words }
-    }
 }

@@ -1,0 +1,39 @@
+//! How much more host memory this process may have.
+
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// The bytes that this process can still allocate.
+pub(crate) fn available_memory() -> usize {
+    let Ok(mut system) = System::new() else { return usize::MAX };
+    system.refresh_memory();
+    let limits = [control_group_left(&mut system), address_space_left()];
+    limits.into_iter().flatten().fold(system.available_memory(), u64::min) as usize
+}
+
+/// What this process's control group still allows. Under Slurm or systemd that is not the root one.
+fn control_group_left(system: &mut System) -> Option<u64> {
+    let own = sysinfo::get_current_pid().ok()?;
+    let nothing = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, nothing);
+    let limits = system.process(own)?.cgroup_limits()?;
+    // The group's own figure for free memory counts its page cache as used.
+    Some(limits.total_memory.saturating_sub(limits.rss))
+}
+
+/// What `ulimit -v` still allows.
+#[cfg(target_os = "linux")]
+fn address_space_left() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the first call fills in `limit`, and the second only reads a setting.
+    let (status, page) = unsafe {
+        (libc::getrlimit(libc::RLIMIT_AS, &mut limit), libc::sysconf(libc::_SC_PAGESIZE))
+    };
+    let pages: u64 =
+        std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').next()?.parse().ok()?;
+    (status == 0).then(|| limit.rlim_cur.saturating_sub(pages * page as u64))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space_left() -> Option<u64> {
+    None
+}
