@@ -60,6 +60,9 @@ pub enum Error {
     /// The GPU, its driver or its compiler failed or is missing.
     #[error("{0}")]
     Device(String),
+    /// MPI did not start, or another rank failed for a reason that none of the above names.
+    #[error("{0}")]
+    Ranks(String),
 }
 
 impl Error {

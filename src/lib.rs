@@ -18,6 +18,7 @@
 
 pub mod analysis;
 pub mod basis;
+pub mod comm;
 pub mod device;
 pub mod formula;
 pub mod mesh;

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::equation::Equation;
 use super::estimate::Estimate;
-use super::marking::{WELL_USED, bulk, can_split, split_within};
+use super::marking::{Ranking, WELL_USED, can_split, split_within};
 use super::{Footprint, Report, Settings};
-use crate::device::available_memory;
+use crate::device::pooled_memory;
 use crate::operator::Executor;
 use crate::problem::{Adapt, Problem};
 use crate::space::Space;
@@ -55,7 +55,10 @@ impl Limits {
         const CELLS: f64 = 1e6;
         let sample = Footprint { dofs: 0, bytes: 0 }.with_more_cells(problem, settings, CELLS);
         let bytes_per_dof = MARGIN * sample.bytes as f64 / sample.dofs as f64;
-        Self { asked, affordable_dofs: (available_memory() as f64 / bytes_per_dof) as usize }
+        Self {
+            asked,
+            affordable_dofs: (pooled_memory(settings.comm) as f64 / bytes_per_dof) as usize,
+        }
     }
 
     fn budget(&self) -> (usize, Stop) {
@@ -78,8 +81,8 @@ impl Equation<'_> {
         report: &mut Report,
         mut cycle: impl FnMut(&Arc<Space>, Option<&S>, &mut Report) -> Result<(S, Estimate)>,
     ) -> Result<Adapted<S>> {
-        if let Some(max_dofs) = limits.asked.max_dofs.filter(|&most| most < space.dofs()) {
-            let dofs = space.dofs();
+        if let Some(max_dofs) = limits.asked.max_dofs.filter(|&most| most < space.total_dofs()) {
+            let dofs = space.total_dofs();
             let cause = format!(
                 "the mesh has {dofs} unknowns before adapting, which is more than {max_dofs}; \
                  raise the limit, or lower the refinement or the degree"
@@ -100,13 +103,14 @@ impl Equation<'_> {
             report.seconds.setup += start.elapsed().as_secs_f64();
             let next = next.and_then(|(finer, is_whole)| {
                 let Some(finer) = finer else { return Ok(None) };
-                is_last = !is_whole || finer.dofs() as f64 >= WELL_USED * budget as f64;
+                is_last = !is_whole || finer.total_dofs() as f64 >= WELL_USED * budget as f64;
                 Ok(Some((cycle(&finer, Some(&state), report)?, finer)))
             });
             match next {
                 Ok(Some(next)) => ((state, estimate), space) = next,
                 Ok(None) => break exhausted,
-                Err(Error::TooLarge(_)) => break Stop::Memory,
+                // The other ranks would not know that this one has given up.
+                Err(Error::TooLarge(_)) if space.comm().is_alone() => break Stop::Memory,
                 Err(error) => return Err(error),
             }
         };
@@ -120,7 +124,7 @@ impl Equation<'_> {
 }
 
 /// The leaves to split, worst first, or the reason to split none.
-fn mark(space: &Space, estimate: &Estimate, tolerance: Option<f64>) -> Result<Vec<u32>, Stop> {
+fn mark(space: &Space, estimate: &Estimate, tolerance: Option<f64>) -> Result<Ranking, Stop> {
     let tolerance = tolerance.unwrap_or(NEGLIGIBLE);
     if estimate.relative() <= tolerance {
         return Err(Stop::Accurate);
@@ -129,7 +133,7 @@ fn mark(space: &Space, estimate: &Estimate, tolerance: Option<f64>) -> Result<Ve
         return Err(Stop::RoundOff);
     }
     let errors = curable_errors(space, estimate);
-    let curable: f64 = errors.iter().sum();
+    let curable: f64 = space.comm().sum(errors.iter().sum());
     // Cells that cannot be split may put the tolerance out of reach. The rest still get their due.
     let allowed = tolerance.powi(2) * estimate.reference();
     let goal = (allowed - (estimate.total() - curable)).max(allowed / 4.0);
@@ -139,7 +143,7 @@ fn mark(space: &Space, estimate: &Estimate, tolerance: Option<f64>) -> Result<Ve
     // Aim a little below the goal, since a cycle that just misses it costs a whole further solve.
     let cured_by_splitting = 1.0 - 0.25f64.powi(space.degree() as i32);
     let needed = (1.0 - 0.7 * goal / curable) / cured_by_splitting;
-    Ok(bulk(&errors, needed.clamp(LEAST_BULK, BULK)))
+    Ok(Ranking::of_bulk(space.forest(), &errors, needed.clamp(LEAST_BULK, BULK)))
 }
 
 /// The error of each leaf that can be split, and zero for the others.
@@ -149,7 +153,7 @@ fn curable_errors(space: &Space, estimate: &Estimate) -> Vec<f64> {
 }
 
 fn warnings(stop: Stop, space: &Space, estimate: &Estimate, asked: Adapt) -> Vec<String> {
-    let (reached, dofs) = (estimate.relative(), space.dofs());
+    let (reached, dofs) = (estimate.relative(), space.total_dofs());
     let outcome = match asked.tolerance {
         Some(tolerance) => format!("{reached:.2e}, above the tolerance {tolerance:e}"),
         None => format!("{reached:.2e}"),
@@ -169,10 +173,11 @@ fn warnings(stop: Stop, space: &Space, estimate: &Estimate, asked: Adapt) -> Vec
         }
         _ => {}
     }
-    let curable: f64 = curable_errors(space, estimate).iter().sum();
+    let curable: f64 = space.comm().sum(curable_errors(space, estimate).iter().sum());
     if stop == Stop::Depth || stop != Stop::Accurate && curable < estimate.total() / 2.0 {
         let forest = space.forest();
         let level = (0..forest.cell_count()).map(|leaf| forest.level(leaf)).max().unwrap_or(0);
+        let level = space.comm().merged(level, usize::max);
         causes.push(format!(
             "cells at the deepest level, {level}, cannot be split further; the solution may have \
              unbounded energy there, as where Dirichlet values jump"

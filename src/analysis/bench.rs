@@ -61,7 +61,7 @@ pub fn bench(problem: &Problem, settings: &Settings, task: Task) -> Result<Bench
         ..*settings
     };
     let (forest, size) = starting_forest(problem, &settings)?;
-    run_on(settings.device, size, Bench { problem, forest, settings, task })
+    run_on(&settings, size, Bench { problem, forest, settings, task })
 }
 
 struct Bench<'a> {
@@ -83,13 +83,14 @@ impl Job for Bench<'_> {
         let mut input = Vector::from_vec(backend, "random input", [space.dofs()], noise)?;
         clear_fixed(&space, &mut input)?;
 
-        let dofs = space.dofs() as f64;
+        let dofs = space.total_dofs() as f64;
         Ok(BenchReport {
             task: format!("{task:?}").to_lowercase(),
-            cells: space.forest().cell_count(),
+            cells: space.forest().total_cells(),
             degree: space.degree(),
-            dofs: space.dofs(),
+            dofs: space.total_dofs(),
             device: B::NAME.into(),
+            ranks: settings.comm.size(),
             apply_dofs_per_s: dofs / seconds_per_apply(backend, &operator, &input)?,
             cg_dofs_per_s: dofs / seconds_per_iteration(backend, &operator, &input)?,
         })
@@ -101,16 +102,18 @@ fn seconds_per_apply<B: Executor>(
     operator: &Operator<f64, B>,
     input: &Vector<f64, B>,
 ) -> Result<f64> {
-    let mut output = operator.vector("output")?;
+    let (mut output, comm) = (operator.vector("output")?, operator.space().comm());
+    let slowest =
+        |time: Duration| Duration::from_nanos(comm.merged(time.as_nanos() as u64, u64::max));
     let mut burst = |count: u32| {
         let start = Instant::now();
         (0..count).try_for_each(|_| operator.apply(input, &mut output))?;
-        backend.synchronize().map(|()| start.elapsed() / count)
+        backend.synchronize().map(|()| slowest(start.elapsed()) / count)
     };
     burst(1)?;
     let count = BURST_TIME.div_duration_f64(burst(1)?).clamp(1.0, 1e4).ceil() as u32;
     let (start, mut bursts, mut best) = (Instant::now(), 0, Duration::MAX);
-    while bursts < FEWEST_BURSTS || start.elapsed() < APPLY_TIME {
+    while bursts < FEWEST_BURSTS || slowest(start.elapsed()) < APPLY_TIME {
         best = best.min(burst(count)?);
         bursts += 1;
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::BoundaryReport;
 use super::equation::Equation;
 use super::regions::Integrator;
@@ -12,7 +14,8 @@ use crate::mesh::faces_in;
 use crate::problem::ALL;
 use crate::space::{Evaluator, Space};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 struct Totals {
     area: f64,
     integral: f64,
@@ -70,6 +73,7 @@ impl Equation<'_> {
             .iter()
             .flatten()
             .for_each(|(&label, totals)| by_label[label].add(totals));
+        space.comm().add_up::<f64>(bytemuck::cast_slice_mut(&mut by_label));
 
         let mut by_name = BTreeMap::from([(ALL.to_owned(), Totals::default())]);
         for (label, totals) in mesh.face_labels().iter().zip(&by_label) {
@@ -86,36 +90,45 @@ impl Equation<'_> {
         Ok(by_name.into_iter().map(|(name, totals)| (name, report(totals))).collect())
     }
 
-    /// Shares `supplies` among the face labels.
+    /// Shares this rank's `supplies` among the face labels.
     ///
     /// Where labels meet at an unknown, each face takes its own integral of the flux times that shape
     /// function, and what remains of the supply goes by area.
     fn fixed_fluxes(&self, space: &Space, solution: &[f64], supplies: &[f64]) -> Result<Vec<f64>> {
-        const UNCLAIMED: u32 = u32::MAX;
-        const CONTESTED: u32 = u32::MAX - 1;
+        // Any other claim is one more than its label.
+        const UNCLAIMED: u32 = 0;
+        const CONTESTED: u32 = u32::MAX;
         let (forest, first) = (space.forest(), space.fixed().start);
         let faces = forest.faces(|label| self.is_fixed(label));
-        let (mut claims, mut dofs) = (vec![UNCLAIMED; supplies.len()], Vec::new());
         let mut fluxes = vec![0.0; space.mesh().face_labels().len()];
-        let labels = || faces.iter().map(|face| face.label);
-        if labels().min() == labels().max() {
-            labels().take(1).for_each(|label| fluxes[label as usize] = supplies.iter().sum());
+        let labels = space.mesh().faces().iter().map(|face| face.label as usize);
+        let labels = labels.filter(|&label| self.is_fixed(label));
+        if labels.clone().min() == labels.clone().max() {
+            labels.take(1).for_each(|label| fluxes[label] = supplies.iter().sum());
             return Ok(fluxes);
         }
+        let (mut claimants, mut dofs) = (Vec::new(), Vec::new());
         for face in &faces {
             space.side_dofs(face.cell as usize, face.side.into(), &mut dofs);
-            for &dof in &dofs {
-                let claim = &mut claims[dof as usize - first];
-                *claim =
-                    if [UNCLAIMED, face.label].contains(claim) { face.label } else { CONTESTED };
+            claimants.extend(dofs.iter().map(|&dof| (dof, [face.label.into()])));
+        }
+        space.send_to_owners(&mut claimants);
+        // Only the pages that are written to take memory.
+        let mut claims = vec![UNCLAIMED; space.dofs()];
+        for (dof, [label]) in claimants {
+            let (claim, own) = (&mut claims[dof as usize], label as u32 + 1);
+            *claim = if [UNCLAIMED, own].contains(claim) { own } else { CONTESTED };
+        }
+        space.update_ghosts(&mut claims);
+        for (&claim, supply) in claims[first..].iter().zip(supplies) {
+            if ![UNCLAIMED, CONTESTED].contains(&claim) {
+                fluxes[claim as usize - 1] += supply;
             }
         }
-        let single = claims.iter().zip(supplies).filter(|&(&claim, _)| claim < CONTESTED);
-        single.for_each(|(&label, supply)| fluxes[label as usize] += supply);
 
-        let is_contested = |dof: &u32| claims[*dof as usize - first] == CONTESTED;
+        let is_contested = |dof: &u32| claims[*dof as usize] == CONTESTED;
         let mut integrator = Integrator::new(space, 0);
-        let mut shares = BTreeMap::<u32, Vec<(usize, f64, f64)>>::new();
+        let mut shares = Vec::new();
         for face in &faces {
             let (leaf, side) = (face.cell as usize, usize::from(face.side));
             space.side_dofs(leaf, side, &mut dofs);
@@ -136,16 +149,18 @@ impl Equation<'_> {
             for (dof, flux) in
                 space.side_nodes(side).map(|node| own[node]).filter(|(dof, _)| is_contested(dof))
             {
-                shares.entry(dof).or_default().push((face.label as usize, flux, face_area));
+                shares.push((dof, [face.label.into(), flux, face_area]));
             }
         }
-        for (dof, shares) in shares {
-            let rest =
-                supplies[dof as usize - first] - shares.iter().map(|share| share.1).sum::<f64>();
-            let total_area: f64 = shares.iter().map(|share| share.2).sum();
-            shares
-                .into_iter()
-                .for_each(|(label, flux, area)| fluxes[label] += flux + rest * (area / total_area));
+        space.send_to_owners(&mut shares);
+        shares.sort_by_key(|share| share.0);
+        for shares in shares.chunk_by(|a, b| a.0 == b.0) {
+            let [taken, total_area] =
+                [1, 2].map(|k| shares.iter().map(|share| share.1[k]).sum::<f64>());
+            let rest = supplies[shares[0].0 as usize - first] - taken;
+            for &(_, [label, flux, area]) in shares {
+                fluxes[label as usize] += flux + rest * (area / total_area);
+            }
         }
         Ok(fluxes)
     }

@@ -10,7 +10,7 @@ use super::system::Solved;
 use super::{Cycle, Observer, Report, Settings};
 use crate::Result;
 use crate::device::Vector;
-use crate::operator::{Executor, Transfer};
+use crate::operator::{Executor, Migration, Transfer};
 use crate::problem::Problem;
 use crate::space::Space;
 
@@ -65,7 +65,7 @@ impl<B: Executor> Cycles<'_, B> {
         let errors = exact.map(|exact| equation.errors(space, &solved.values, exact));
         let (error, energy) = errors.transpose()?.unzip();
         let cycle = Cycle {
-            dofs: space.dofs(),
+            dofs: space.total_dofs(),
             estimate: estimate.relative(),
             iterations: solved.convergence.iterations,
             error,
@@ -92,10 +92,16 @@ impl<B: Executor> Cycles<'_, B> {
         let (start, equation) = (Instant::now(), Equation::steady(&self.problem));
         self.observer.stage("setting up");
         let carry_over = |last: &Solved| -> Result<_> {
-            let values = last.values.clone();
-            let coarse = Vector::from_vec(backend, "last solution", [values.len()], values)?;
+            let (mut below, values) = (last.space.clone(), last.values.clone());
+            let mut coarse = Vector::from_vec(backend, "last solution", [values.len()], values)?;
+            if let Some(forest) = below.forest().beneath(space.forest()) {
+                below = Arc::new(below.on(forest, below.degree())?);
+                let mut moved = Vector::zeros(backend, "last solution", [below.dofs()])?;
+                Migration::new(backend, &last.space, &below)?.forward(&coarse, &mut moved)?;
+                coarse = moved;
+            }
             let mut guess = Vector::zeros(backend, "solution", [space.dofs()])?;
-            Transfer::<f64, B>::new(backend, &last.space, space, settings.scatter)?
+            Transfer::<f64, B>::new(backend, &below, space, settings.scatter)?
                 .prolong(&coarse, &mut guess)?;
             Ok(guess)
         };

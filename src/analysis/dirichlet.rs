@@ -11,7 +11,7 @@ use crate::space::{Space, slot_of_node};
 impl Equation<'_> {
     /// The values of [`Space::fixed`]. Where conditions meet, each counts once towards the mean.
     pub fn fixed_values(&self, space: &Space) -> Result<Vec<f64>> {
-        let (forest, first) = (space.forest(), space.fixed().start as u32);
+        let forest = space.forest();
         let fields: Vec<_> =
             self.problem.conditions.iter().map(|condition| condition.dirichlet.as_ref()).collect();
         // One condition can reach several labels, which the first of them then stands for.
@@ -42,7 +42,7 @@ impl Equation<'_> {
                     self.sample(field, &sides[side].positions, &mut values)?;
                     for (node, &value) in space.side_nodes(side).zip(&values) {
                         if slots >> slot_of_node(space.degree(), node) & 1 == 1 {
-                            found.push((dofs[node] - first, origins[label], value));
+                            found.push((dofs[node], [origins[label].into(), value]));
                         }
                     }
                 }
@@ -51,10 +51,11 @@ impl Equation<'_> {
         })?;
 
         let mut found = of_runs.concat();
-        found.par_sort_by_key(|&(dof, origin, _)| (dof, origin));
-        found.dedup_by_key(|&mut (dof, origin, _)| (dof, origin));
-        let mean = |at_dof: &[(u32, u32, f64)]| {
-            at_dof.iter().map(|found| found.2 / at_dof.len() as f64).sum()
+        space.send_to_owners(&mut found);
+        found.par_sort_by_key(|&(dof, [origin, _])| (dof, origin as u32));
+        found.dedup_by_key(|&mut (dof, [origin, _])| (dof, origin));
+        let mean = |at_dof: &[(u32, [f64; 2])]| {
+            at_dof.iter().map(|(_, [_, value])| value / at_dof.len() as f64).sum()
         };
         Ok(found.chunk_by(|a, b| a.0 == b.0).map(mean).collect())
     }

@@ -56,7 +56,7 @@ impl Equation<'_> {
         observer: &mut dyn Observer,
         mut report: Report,
     ) -> Result<Solution> {
-        let (problem, free) = (self.problem, space.fixed().start);
+        let (problem, free) = (self.problem, space.total_free());
         if asked.count > free {
             let cause = format!(
                 "asks for {} modes, but the mesh has only {free} unknowns that are not fixed; \
@@ -82,7 +82,7 @@ impl Equation<'_> {
         observer.stage("reporting");
         let probes = locate_probes(problem, lowest.space.forest())?;
         let at_probes = |mode: &Vec<f64>| {
-            probes.iter().map(|&probe| lowest.space.sample_at(mode, probe).value).collect()
+            lowest.space.sample_at(mode, &probes).iter().map(|at| at.value).collect()
         };
         if !probes.is_empty() {
             report.mode_probes = modes.iter().map(at_probes).collect();
@@ -102,7 +102,8 @@ impl<B: Executor> Search<'_, B> {
 
         self.observer.stage("estimating");
         let (start, cells) = (Instant::now(), vec![0.0; space.forest().cell_count()]);
-        let mut total = Estimate { cells, energy: 1.0, magnitude: 0.0, dominance: 1.0 };
+        let mut total =
+            Estimate { cells, energy: 1.0, magnitude: 0.0, dominance: 1.0, comm: space.comm() };
         let pairs = spectrum.eigenvalues.iter().zip(&spectrum.modes);
         // Each mode counts relative to its own energy. A constant one is exact.
         for (&eigenvalue, mode) in pairs.filter(|pair| *pair.0 > 0.0) {
@@ -114,7 +115,7 @@ impl<B: Executor> Search<'_, B> {
         self.tolerance = self.tolerance.min(1e-6 * total.total());
         report.seconds.report += start.elapsed().as_secs_f64();
 
-        let (dofs, iterations) = (space.dofs(), spectrum.lowest.convergence.iterations);
+        let (dofs, iterations) = (space.total_dofs(), spectrum.lowest.convergence.iterations);
         let cycle = Cycle { dofs, estimate: total.relative(), iterations, ..Cycle::default() };
         self.observer.cycle(&cycle);
         report.cycles.push(cycle);
@@ -138,7 +139,7 @@ impl<B: Executor> Search<'_, B> {
         let (mut others, mut convergence) =
             (Vec::new(), Convergence { iterations: 0, residual: 0.0 });
         if let count @ 1.. = count - constants.len() {
-            let width = Lobpcg::width(count).min(space.fixed().start - constants.len());
+            let width = Lobpcg::width(count).min(space.total_free() - constants.len());
             let guesses = guesses(backend, &operator, width)?;
             let mut inverse = Inverse {
                 operator: &operator,
@@ -158,7 +159,8 @@ impl<B: Executor> Search<'_, B> {
 
         let start = Instant::now();
         let pairs = constants.into_iter().map(|constant| (0.0, constant)).chain(others);
-        let pairs = pairs.map(|(eigenvalue, mode)| Ok((eigenvalue, upright(mode.into_vec()?))));
+        let pairs =
+            pairs.map(|(eigenvalue, mode)| Ok((eigenvalue, upright(space, mode.into_vec()?))));
         let (eigenvalues, modes): (Vec<f64>, Vec<Vec<f64>>) = pairs.collect::<Result<_>>()?;
         let lowest = Vector::from_vec(backend, "mode", [space.dofs()], modes[0].clone())?;
         let fixed_rows = |operator: &Operator<f64, B>| {
@@ -169,7 +171,7 @@ impl<B: Executor> Search<'_, B> {
         let rows = fixed_rows(&operator)?.into_iter().zip(fixed_rows(&mass)?);
         let supplies: Vec<f64> =
             rows.map(|(stiffness, mass)| stiffness - eigenvalues[0] * mass).collect();
-        let (values, rule) = (lowest.into_vec()?, settings.quadrature.rule(space.degree()));
+        let (values, rule) = (modes[0].clone(), settings.quadrature.rule(space.degree()));
         let boundaries = equation.report_boundaries(space, rule, &values, &supplies)?;
         let lowest = Solved { space: space.clone(), values, boundaries, convergence };
         seconds.report += start.elapsed().as_secs_f64();
@@ -203,7 +205,10 @@ fn guesses<B: Executor>(
     count: usize,
 ) -> Result<Vec<Vector<f64, B>>> {
     let diagonal = stiffness.diagonal()?.into_vec()?;
-    let guess = |index: u64| {
+    let comm = stiffness.space().comm();
+    let guess = |number: u64| {
+        // Ranks with the same noise would miss the modes that tell their like parts apart.
+        let index = number * comm.size() as u64 + comm.rank() as u64;
         let entry = |(dof, &stiffness): (usize, &f64)| {
             // The finaliser of SplitMix64.
             let mut hash =
@@ -222,9 +227,12 @@ fn guesses<B: Executor>(
     (0..count as u64).map(guess).collect()
 }
 
-/// `mode` or its negative, whichever has its largest value above zero.
-fn upright(mut mode: Vec<f64>) -> Vec<f64> {
-    let [low, high] = mode.iter().fold([0.0; 2], |[low, high], &u| [u.min(low), u.max(high)]);
+/// `mode` or its negative, whichever has its largest value above zero, with the values of its ghosts.
+fn upright(space: &Space, mut mode: Vec<f64>) -> Vec<f64> {
+    space.update_ghosts(&mut mode);
+    let widest = |[low, high]: [f64; 2], other: [f64; 2]| [other[0].min(low), other[1].max(high)];
+    let [low, high] =
+        space.comm().merged(mode.iter().map(|&u| [u, u]).fold([0.0; 2], widest), widest);
     if -low > high {
         mode.iter_mut().for_each(|value| *value = 0.0 - *value);
     }

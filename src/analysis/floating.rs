@@ -3,6 +3,7 @@
 use super::equation::Equation;
 use super::load::Load;
 use crate::basis::{Quadrature, Rule};
+use crate::comm::Comm;
 use crate::device::Backend;
 use crate::mesh::CellPoints;
 use crate::operator::Form;
@@ -17,7 +18,7 @@ const BALANCE: f64 = 1e-3;
 /// About how many points to spend on data that seem out of balance.
 const CLOSER_LOOK: f64 = 2e6;
 
-/// Marks the unknowns of bodies that do not float.
+/// Marks the unknowns of bodies that do not float, and ghosts.
 pub(super) const HELD: u32 = u32::MAX;
 
 /// The bodies with no Dirichlet condition, Robin condition or reaction.
@@ -28,6 +29,7 @@ pub(super) struct Floating {
     pub body_of_dof: Vec<u32>,
     /// The integral of each shape function.
     volumes: Vec<f64>,
+    comm: Comm,
 }
 
 impl Floating {
@@ -47,13 +49,14 @@ impl Floating {
                 space.cell_dofs(leaf).for_each(|dof| body_of_dof[dof as usize] = index as u32);
             }
         }
+        body_of_dof[space.ghosts()].fill(HELD);
         let volumes = space.integrate(quadrature, |_| 1.0);
-        Ok(Some(Self { bodies, body_of_dof, volumes }))
+        Ok(Some(Self { bodies, body_of_dof, volumes, comm: space.comm() }))
     }
 
     /// Their constants, which the operator takes to zero.
     pub fn null_space<B: Backend>(&self, backend: &B) -> Result<NullSpace<B>> {
-        NullSpace::new(backend, self.body_of_dof.clone(), self.bodies.len())
+        NullSpace::shared(backend, self.body_of_dof.clone(), self.bodies.len(), self.comm)
     }
 
     /// Refuses data that are out of balance. Before that it integrates them more finely, lest it blame
@@ -65,7 +68,7 @@ impl Floating {
         {
             return Ok(());
         }
-        let per_cell = CLOSER_LOOK / space.forest().cell_count() as f64;
+        let per_cell = CLOSER_LOOK / space.forest().total_cells() as f64;
         let points =
             (per_cell.powf(1.0 / mesh.dimension() as f64) as usize).clamp(space.degree() + 3, 24);
         let with = |points: usize| equation.load(space, Rule::gauss(points));
@@ -118,6 +121,7 @@ impl Floating {
     pub fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut sums = vec![0.0; self.bodies.len()];
         self.dofs().for_each(|(dof, body)| sums[body] += term(dof));
+        self.comm.add_up(&mut sums);
         sums
     }
 
@@ -155,5 +159,7 @@ fn held_bodies(equation: Equation, space: &Space, rule: &Rule) -> Result<Vec<boo
             *held = values.iter().any(|&value| value > 0.0);
         }
     }
-    Ok(is_held)
+    let mut holders = Vec::from_iter(is_held.into_iter().map(u32::from));
+    space.comm().add_up(&mut holders);
+    Ok(holders.into_iter().map(|ranks| ranks > 0).collect())
 }

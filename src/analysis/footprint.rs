@@ -1,6 +1,7 @@
 //! What a run will take, worked out before anything is allocated.
 
 use super::{Device, Preconditioner, Settings};
+use crate::comm::Comm;
 use crate::device::available_memory;
 use crate::mesh::{CellKind, Mesh, slots};
 use crate::problem::{Problem, Regime};
@@ -82,6 +83,21 @@ impl Footprint {
         Self { bytes: self.bytes / 2, ..self }
     }
 
+    /// One rank's share.
+    pub(super) fn of_rank(self, comm: Comm) -> Self {
+        self.share(1, comm)
+    }
+
+    /// The share of the ranks on this one's host.
+    pub fn on_host(self, comm: Comm) -> Self {
+        self.share(comm.ranks_on_host(), comm)
+    }
+
+    fn share(self, ranks: usize, comm: Comm) -> Self {
+        let share = |all: usize| (all as u128 * ranks as u128 / comm.size() as u128) as usize;
+        Self { dofs: share(self.dofs), bytes: share(self.bytes) }
+    }
+
     /// About what the run takes once local refinement has added `cells`.
     pub(super) fn with_more_cells(
         self,
@@ -99,7 +115,9 @@ impl Footprint {
     /// Refuses a run that the host has no room for on any device that `settings` allow.
     pub(super) fn check_may_fit(self, settings: &Settings) -> Result<()> {
         let may_use_card = cfg!(feature = "cuda") && settings.device != Device::Cpu;
-        if may_use_card { self.beside_card() } else { self }.check_fits_host()
+        if may_use_card { self.beside_card() } else { self }
+            .on_host(settings.comm)
+            .check_fits_host()
     }
 
     /// Refuses a run that needs more memory than this process can get.

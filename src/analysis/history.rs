@@ -16,7 +16,8 @@ use super::{
 };
 use crate::Result;
 use crate::basis::Rule;
-use crate::mesh::Location;
+use crate::comm::Comm;
+use crate::mesh::{Group, Location};
 use crate::problem::{Problem, Time};
 use crate::space::Space;
 
@@ -41,6 +42,11 @@ pub struct Moment<'a> {
 }
 
 impl Moment<'_> {
+    /// The ranks that share it.
+    pub(crate) fn comm(&self) -> Comm {
+        self.space.comm()
+    }
+
     /// As [`Solution::picture`](super::Solution::picture), for this state.
     pub fn picture(&self) -> Result<Picture> {
         Equation { time: self.time, ..Equation::steady(self.problem) }
@@ -140,23 +146,24 @@ impl<'a> Recorder<'a> {
         let (space, mesh) = (self.space, self.space.mesh());
         let equation = Equation { time, ..Equation::steady(self.problem) };
         let integrals: Vec<f64> = self.patches.par_iter().map(|p| p.integral(values)).collect();
-        let mut by_group = BTreeMap::<usize, [f64; 2]>::new();
+        let mut by_group = vec![[0.0; 2]; mesh.groups().len()];
         for (patch, integral) in self.patches.iter().zip(&integrals) {
             for &group in &mesh.cell_labels()[patch.label].groups {
-                let totals = by_group.entry(group).or_default();
-                *totals = [totals[0] + patch.volume, totals[1] + integral];
+                by_group[group] =
+                    [by_group[group][0] + patch.volume, by_group[group][1] + integral];
             }
         }
-        let region = |(group, [volume, integral]): (usize, [f64; 2])| {
+        space.comm().add_up(by_group.as_flattened_mut());
+        let region = |(group, [volume, integral]): (&Group, [f64; 2])| {
             let region = RegionReport { volume, mean: integral / volume, ..Default::default() };
-            (mesh.groups()[group].key(), region)
+            (volume > 0.0).then(|| (group.key(), region))
         };
         Ok(Report {
-            probes: self.probes.iter().map(|&probe| space.sample_at(values, probe).value).collect(),
-            regions: by_group.into_iter().map(region).collect(),
+            probes: space.sample_at(values, &self.probes).iter().map(|at| at.value).collect(),
+            regions: mesh.groups().iter().zip(by_group).filter_map(region).collect(),
             boundaries: equation.report_boundaries(space, self.rule, values, &outcome.supplies)?,
             transient: Some(TransientReport { storage: outcome.storage, ..Default::default() }),
-            integral: integrals.iter().sum(),
+            integral: space.comm().sum(integrals.iter().sum()),
             ..Default::default()
         })
     }

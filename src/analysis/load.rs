@@ -42,6 +42,7 @@ impl<'a> Sources<'a> {
                 .into_iter()
                 .flatten()
                 .for_each(|(label, volume)| volumes[label] += volume);
+            space.comm().add_up(&mut volumes);
         }
         let field = |source: &'a Source| match source {
             Source::Density(density) => (density, 1.0),
@@ -144,6 +145,7 @@ impl Equation<'_> {
         let (vector, of_runs) = space.assemble(of_run)?;
         let mut magnitudes = vec![0.0; mesh.body_count()];
         of_runs.into_iter().flatten().for_each(|(body, magnitude)| magnitudes[body] += magnitude);
+        space.comm().add_up(&mut magnitudes);
         Ok(Load { vector, magnitudes })
     }
 

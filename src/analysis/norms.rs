@@ -52,16 +52,18 @@ impl Equation<'_> {
 
         // A singularity of the exact solution lies on the edge of the cells with the most error, and
         // Gauss points miss much of it.
-        let total: Vector4<f64> = cells.iter().sum();
+        let total = space.comm().sum(cells.iter().map(|squares| squares[1]).sum::<f64>());
         let mut close = Evaluator::in_cells(space, &crowded_rule(space.degree()));
         for (leaf, squares) in
-            cells.iter_mut().enumerate().filter(|(_, own)| own[1] > LARGE_SHARE * total[1])
+            cells.iter_mut().enumerate().filter(|(_, own)| own[1] > LARGE_SHARE * total)
         {
             close.points.measure(space.forest().cell(leaf));
             close.gather(leaf, solution);
             *squares = meter.measure(space, leaf, &mut close).unwrap_or(*squares);
         }
-        let [l2, h1, error, exact] = cells.iter().sum::<Vector4<f64>>().into();
+        let mut sums: [f64; 4] = cells.iter().sum::<Vector4<f64>>().into();
+        space.comm().add_up(&mut sums);
+        let [l2, h1, error, exact] = sums;
         Ok((ErrorNorms { l2: f64::sqrt(l2), h1: f64::sqrt(h1) }, Energies { error, exact }))
     }
 }

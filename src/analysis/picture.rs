@@ -57,7 +57,8 @@ impl Solution {
     /// The point fields `u` and `flux`, and the cell fields `region`, `level` and, after adapting,
     /// `estimate`. The flux is the mean over the cells of one material that meet at a point.
     ///
-    /// The point fields of an eigenproblem are `mode_1`, `mode_2` and so on.
+    /// The point fields of an eigenproblem are `mode_1`, `mode_2` and so on. Each rank pictures its own
+    /// cells.
     pub fn picture(&self) -> Result<Picture> {
         let equation = Equation { time: self.time, ..Equation::steady(&self.problem) };
         let mut picture = equation.picture(&self.space, &self.values)?;

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::{Device, Footprint};
+use super::{Device, Footprint, Settings};
 use crate::Result;
 use crate::device::Cpu;
 use crate::operator::Executor;
@@ -22,7 +22,7 @@ impl Device {
         self.start_for(None, work)
     }
 
-    /// The same, for a job of a known `size` too.
+    /// The same, for a rank's part of a known `size` too.
     pub(super) fn start_for<R>(self, size: Option<Footprint>, work: impl FnOnce() -> R) -> R {
         thread::scope(|scope| {
             if self.tries_card(size) {
@@ -38,23 +38,25 @@ impl Device {
     }
 }
 
-/// Runs `job`, which is of about this `size`, on `device`.
-pub(super) fn run_on<J: Job>(device: Device, size: Footprint, job: J) -> Result<J::Output> {
-    let mut warnings = Vec::new();
-    if device.tries_card(Some(size)) {
-        match card::with_room_for(size) {
-            Ok(card) => return job.run(&card, warnings),
-            Err(error) if device == Device::Cuda => return Err(error),
-            Err(error) => warnings.push(format!("running on the CPU, not on a GPU: {error}")),
+/// Runs `job`, which is of about this `size`, on the device of `settings`. All ranks take the same kind.
+pub(super) fn run_on<J: Job>(settings: &Settings, size: Footprint, job: J) -> Result<J::Output> {
+    let (&Settings { device, comm, .. }, mut warnings) = (settings, Vec::new());
+    if comm.all(device.tries_card(Some(size.of_rank(comm)))) {
+        let card = card::with_room_for(size, comm);
+        if device == Device::Cuda || comm.all(card.is_ok()) {
+            return job.run(&card?, warnings);
         }
+        let cause = card.map_or_else(|error| error.to_string(), |_| "another rank has none".into());
+        warnings.push(format!("running on the CPU, not on a GPU: {cause}"));
     }
-    size.check_fits_host()?;
+    size.on_host(comm).check_fits_host()?;
     job.run(&Cpu, warnings)
 }
 
 #[cfg(feature = "cuda")]
 mod card {
     use super::Footprint;
+    use crate::comm::Comm;
     use crate::device::Cuda;
     use crate::{Error, Result};
 
@@ -70,17 +72,17 @@ mod card {
     }
 
     /// The card holds what the CPU would, but for the forest.
-    pub fn with_room_for(size: Footprint) -> Result<Cuda> {
+    pub fn with_room_for(size: Footprint, comm: Comm) -> Result<Cuda> {
         let card = open()?;
-        let free = card.free_memory()?;
-        if size.bytes > free {
-            let [needed, free] = [size.bytes, free].map(|bytes| bytes as f64 / 1e9);
+        let (needed, free) = (size.of_rank(comm).bytes, card.free_memory()?);
+        if needed > free {
+            let [needed, free] = [needed, free].map(|bytes| bytes as f64 / 1e9);
             return Err(Error::TooLarge(format!(
                 "it needs {needed:.1} GB of GPU memory, and the {} has {free:.1} GB free",
                 card.name()
             )));
         }
-        size.beside_card().check_fits_host()?;
+        size.beside_card().on_host(comm).check_fits_host()?;
         Ok(card)
     }
 }
@@ -88,13 +90,14 @@ mod card {
 #[cfg(not(feature = "cuda"))]
 mod card {
     use super::{Cpu, Footprint};
+    use crate::comm::Comm;
     use crate::{Error, Result};
 
     pub fn pays_for(_: Footprint) -> bool {
         false
     }
 
-    pub fn with_room_for(_: Footprint) -> Result<Cpu> {
+    pub fn with_room_for(_: Footprint, _: Comm) -> Result<Cpu> {
         open()
     }
 

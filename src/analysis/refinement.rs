@@ -22,11 +22,11 @@ pub(super) fn starting_forest(
     }
     let mut size = footprint(problem, settings);
     size.check_may_fit(settings)?;
-    let mut forest = settings.device.start_for(Some(size), || {
-        Forest::new(problem.mesh.clone()).refined_uniformly(problem.refine)
+    let mut forest = settings.device.start_for(Some(size.of_rank(settings.comm)), || {
+        Forest::shared(problem.mesh.clone(), settings.comm).refined_uniformly(problem.refine)
     })?;
 
-    let (uniform, uniform_cells) = (size, forest.cell_count() as f64);
+    let (uniform, uniform_cells) = (size, forest.total_cells() as f64);
     let size_with = |cells: f64| uniform.with_more_cells(problem, settings, cells - uniform_cells);
     for request in &problem.refine_where {
         let selector = Selector::new(&problem.mesh, &request.target);
@@ -38,13 +38,14 @@ pub(super) fn starting_forest(
             if selected.iter().any(|cell| usize::from(cell.level) == Forest::MAX_LEVEL) {
                 return Err(too_deep(request));
             }
-            let expected = forest.cell_count() as f64 + selector.forecast(selected, rounds)?;
+            let expected = forest.total_cells() as f64
+                + settings.comm.sum(selector.forecast(selected, rounds)?);
             size_with(expected).check_may_fit(settings).map_err(|error| match error {
                 Error::TooLarge(cause) => Error::TooLarge(format!("{}: {cause}", request.place)),
                 other => other,
             })?;
             forest = forest.refined(|leaf| marks[leaf])?;
-            size = size_with(forest.cell_count() as f64);
+            size = size_with(forest.total_cells() as f64);
         }
     }
     Ok((forest, size))

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix3;
 
 use super::equation::Equation;
 use super::{RegionReport, Report};
 use crate::Result;
 use crate::basis::Rule;
+use crate::mesh::Group;
 use crate::space::{Evaluator, Space};
 
 /// Evaluators with enough Gauss points for each cell's curvature, made as they are needed.
@@ -49,7 +51,8 @@ impl<'a> Integrator<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 struct Totals {
     volume: f64,
     integral: f64,
@@ -94,20 +97,26 @@ impl Equation<'_> {
             }
             Ok(by_label)
         };
-        let (mut whole, mut by_group) = (Totals::NONE, BTreeMap::new());
+        // Those of each group, and then of the whole.
+        let mut by_group = vec![Totals::NONE; mesh.groups().len() + 1];
         for (label, totals) in space.map_runs(of_run)?.iter().flatten() {
-            whole.add(totals);
-            for &group in &mesh.cell_labels()[*label].groups {
-                by_group.entry(group).or_insert(Totals::NONE).add(totals);
+            for &group in mesh.cell_labels()[*label].groups.iter().chain([&mesh.groups().len()]) {
+                by_group[group].add(totals);
             }
         }
+        space.comm().combine(&mut by_group, |mut totals, later| {
+            totals.add(&later);
+            totals
+        });
+        let whole = by_group[mesh.groups().len()];
         (report.volume, report.integral, report.energy) =
             (whole.volume, whole.integral, whole.energy);
         (report.min, report.max) = (whole.min, whole.max);
-        let region = |(group, Totals { volume, integral, min, max, .. }): (usize, _)| {
-            (mesh.groups()[group].key(), RegionReport { volume, mean: integral / volume, min, max })
+        let region = |(group, Totals { volume, integral, min, max, .. }): (&Group, _)| {
+            (volume > 0.0)
+                .then(|| (group.key(), RegionReport { volume, mean: integral / volume, min, max }))
         };
-        report.regions = by_group.into_iter().map(region).collect();
+        report.regions = mesh.groups().iter().zip(by_group).filter_map(region).collect();
         Ok(())
     }
 

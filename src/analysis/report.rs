@@ -15,6 +15,8 @@ pub struct Report {
     pub degree: usize,
     /// Where the solve ran: `cpu` or `cuda`.
     pub device: String,
+    /// The ranks that shared it.
+    pub ranks: usize,
     /// The independent nodes. Dirichlet ones count; hanging ones and periodic images do not.
     pub dofs: usize,
     /// The iterations of conjugate gradients, over all steps of a transient, or of the eigensolver.
@@ -158,6 +160,8 @@ pub struct BenchReport {
     pub dofs: usize,
     /// Where it ran: `cpu` or `cuda`.
     pub device: String,
+    /// The ranks that shared it.
+    pub ranks: usize,
     /// Unknowns per second in one application of the operator, zeroing of the output included.
     pub apply_dofs_per_s: f64,
     /// Unknowns per second in one iteration.

@@ -39,7 +39,7 @@ pub(super) fn solve_refined(
     locate_probes(problem, &Forest::new(problem.mesh.clone()))?;
     let (mut forest, mut size) = starting_forest(problem, settings)?;
     if halvings > 0 {
-        let cells = forest.cell_count() as f64;
+        let cells = forest.total_cells() as f64;
         let more = cells * ((halvings * problem.mesh.dimension()) as f64).exp2() - cells;
         size = size.with_more_cells(problem, settings, more);
         size.check_may_fit(settings)?;
@@ -53,7 +53,7 @@ pub(super) fn solve_refined(
         Regime::Transient(time) => time.steps.min(MANY_SOLVES),
         Regime::Eigen(_) => MANY_SOLVES,
     });
-    run_on(settings.device, size, Run { problem, forest, settings, observer, start })
+    run_on(settings, size, Run { problem, forest, settings, observer, start })
 }
 
 struct Run<'a> {
@@ -71,7 +71,8 @@ impl Job for Run<'_> {
         let Self { problem, forest, settings, observer, start } = self;
         let equation = Equation::steady(problem);
         let warnings = [problem.warnings.clone(), warnings].concat();
-        let mut report = Report { device: B::NAME.into(), warnings, ..Default::default() };
+        let (device, ranks) = (B::NAME.into(), settings.comm.size());
+        let mut report = Report { device, ranks, warnings, ..Default::default() };
         let space = equation.space::<B>(forest)?;
         report.seconds.setup = start.elapsed().as_secs_f64();
 

@@ -3,6 +3,7 @@
 use super::{Cycle, Level, Moment};
 use crate::Result;
 use crate::basis::Quadrature;
+use crate::comm::Comm;
 use crate::operator::{Options, Scatter};
 
 /// Choices that change the speed of a job, and its answer by no more than the discretisation does.
@@ -16,6 +17,8 @@ pub struct Settings {
     pub quadrature: Quadrature,
     /// How cells add up.
     pub scatter: Scatter,
+    /// The ranks that share the job. Each must run it with the same problem and choices.
+    pub comm: Comm,
 }
 
 impl Settings {

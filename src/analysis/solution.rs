@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::Report;
 use super::equation::Equation;
 use super::system::Solved;
@@ -13,7 +11,8 @@ use crate::problem::Problem;
 use crate::space::{Sample, Space};
 use crate::{Error, Result};
 
-/// The finite-element function that solves a problem.
+/// The finite-element function that solves a problem. Each rank has the whole report, and the function
+/// on its own cells.
 pub struct Solution {
     /// The quantities derived from it.
     pub report: Report,
@@ -32,7 +31,7 @@ impl Solution {
         let (problem, Solved { space, values, boundaries, convergence }) =
             (equation.problem, solved);
         (report.dimension, report.degree) = (space.mesh().dimension(), space.degree());
-        (report.cells, report.dofs) = (space.forest().cell_count(), space.dofs());
+        (report.cells, report.dofs) = (space.forest().total_cells(), space.total_dofs());
         (report.iterations, report.residual, report.converged) =
             (convergence.iterations, convergence.residual, true);
         equation.report_regions(&space, &values, &mut report)?;
@@ -42,8 +41,8 @@ impl Solution {
             (None, Some(exact)) => Some(equation.errors(&space, &values, exact)?.0),
             (None, None) => None,
         };
-        let probes = locate_probes(problem, space.forest())?.into_par_iter();
-        let samples = probes.map(|location| space.sample_at(&values, location));
+        let samples =
+            space.sample_at(&values, &locate_probes(problem, space.forest())?).into_iter();
         (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
         Ok(Self {
             report,
@@ -56,7 +55,8 @@ impl Solution {
         })
     }
 
-    /// The solution at each of `points`, or `None` for those outside the mesh.
+    /// The solution at each of `points`, or `None` for those outside the mesh. All ranks must ask
+    /// at once, for the same points.
     pub fn at(&self, points: &[Point]) -> Vec<Option<Sample>> {
         self.space.sample(&self.values, points).expect("the values are the space's")
     }

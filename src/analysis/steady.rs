@@ -87,10 +87,12 @@ impl Equation<'_> {
         if let Some(floating) = &floating {
             floating.set_means(&mut values, -centred.datum);
         }
+        space.update_ghosts(&mut values);
         let boundaries = centred.report_boundaries(&space, rule, &values, &supplies)?;
         if centred.datum != 0.0 {
             values.par_iter_mut().for_each(|value| *value += centred.datum);
             values[space.fixed()].copy_from_slice(&fixed_values);
+            space.update_ghosts(&mut values);
         }
         seconds.report += start.elapsed().as_secs_f64();
         Ok(Solved { space, values, boundaries, convergence })

@@ -17,7 +17,7 @@ use crate::space::Space;
 /// A solution on one forest.
 pub(super) struct Solved {
     pub space: Arc<Space>,
-    /// The unknowns, fixed ones included.
+    /// The unknowns, fixed ones included, and the values of the ghosts.
     pub values: Vec<f64>,
     pub boundaries: BTreeMap<String, BoundaryReport>,
     pub convergence: Convergence,
@@ -74,7 +74,7 @@ impl<'a, B: Executor> System<'a, B> {
         let (operator, space) = (&self.operator, self.operator.space());
         let loads = load.view().slice(0, space.fixed())?.to_vec()?;
         clear_fixed(space, load)?;
-        if values.iter().any(|&value| value != 0.0) {
+        if space.comm().any(values.iter().any(|&value| value != 0.0)) {
             let (mut lifting, mut product) =
                 (operator.vector("lifting")?, operator.vector("product")?);
             set_fixed(space, values, &mut lifting)?;

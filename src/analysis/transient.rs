@@ -87,7 +87,9 @@ impl Equation<'_> {
             }
             Ok(())
         });
-        Ok(assembled?.0)
+        let mut values = assembled?.0;
+        space.update_ghosts(&mut values);
+        Ok(values)
     }
 }
 
@@ -245,13 +247,13 @@ impl<'a, B: Executor> Stepper<'a, B> {
         mass.operator.apply_all_rows(past, rhs)?;
         add(&self.load, rhs)?;
         let fixed = system.lift(&self.fixed_values, rhs)?;
-        if norm(rhs, sum)? < VANISHING {
+        if norm(rhs, sum, self.space.comm())? < VANISHING {
             rhs.fill(0.0)?;
         }
         let Convergence { iterations, residual } = system.solve(rhs, state, &mut |_, _| {})?;
         let supplies = system.complete(fixed, state, rhs)?;
         storage(inertia, state, past, &mass.capacities, sum)?;
-        let storage = sum.get()?;
+        let storage = self.space.comm().sum(sum.get()?);
         seconds.solve += start.elapsed().as_secs_f64();
         Ok(Outcome { supplies, storage, iterations, residual })
     }
@@ -263,7 +265,7 @@ impl<'a, B: Executor> Stepper<'a, B> {
         if changes.operator {
             let later = Equation { inertia: 1.5 / self.time.step(), ..equation };
             let drift = Drift::new(later, space)?;
-            if drift.is_far_from(&self.drift) {
+            if space.comm().any(drift.is_far_from(&self.drift)) {
                 (self.system, self.drift) = (None, drift);
                 self.system = Some(System::new(backend, later, space, None, settings)?);
             }
@@ -290,7 +292,9 @@ impl<'a, B: Executor> Stepper<'a, B> {
     /// Copies the newest state to the host.
     fn read_state(&self, values: &mut [f64]) -> Result<()> {
         crate::device::ViewMut::from_mut_slice("state", [values.len()], values)?
-            .copy_from(&self.states[0])
+            .copy_from(&self.states[0])?;
+        self.space.update_ghosts(values);
+        Ok(())
     }
 }
 

@@ -6,12 +6,14 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, ValueEnum, value_parser};
 use fem_solve::analysis::{Device, Preconditioner, Settings, Task};
 use fem_solve::basis::Quadrature;
+use fem_solve::comm::Comm;
 use fem_solve::operator::Scatter;
 
-const VERSION: &str = if cfg!(feature = "cuda") {
-    concat!(env!("CARGO_PKG_VERSION"), " (features: cuda)")
-} else {
-    concat!(env!("CARGO_PKG_VERSION"), " (features: none)")
+const VERSION: &str = match (cfg!(feature = "cuda"), cfg!(feature = "mpi")) {
+    (false, false) => concat!(env!("CARGO_PKG_VERSION"), " (features: none)"),
+    (true, false) => concat!(env!("CARGO_PKG_VERSION"), " (features: cuda)"),
+    (false, true) => concat!(env!("CARGO_PKG_VERSION"), " (features: mpi)"),
+    (true, true) => concat!(env!("CARGO_PKG_VERSION"), " (features: cuda, mpi)"),
 };
 
 pub const USAGE: &str = "fem-solve INPUT [ACTION] [OPTIONS]";
@@ -63,6 +65,9 @@ pub struct Arguments {
     pub machine: Machine,
     #[command(flatten, next_help_heading = "Output")]
     pub reporting: Reporting,
+    /// The ranks that share the job.
+    #[arg(skip)]
+    pub comm: Comm,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -182,7 +187,7 @@ pub struct Machine {
         ("auto", Device::Auto), ("cpu", Device::Cpu), ("cuda", Device::Cuda),
     ]))]
     device: Device,
-    /// CPU threads [default: one for each core]
+    /// CPU threads [default: one for each core that no other rank takes]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// Preconditioner of conjugate gradients
@@ -256,6 +261,6 @@ impl Arguments {
 
     pub fn settings(&self) -> Settings {
         let Machine { device, preconditioner, quadrature, scatter, .. } = self.machine;
-        Settings { device, preconditioner, quadrature, scatter }
+        Settings { device, preconditioner, quadrature, scatter, comm: self.comm }
     }
 }

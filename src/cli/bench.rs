@@ -26,7 +26,7 @@ pub fn bench(arguments: &Arguments, console: &Console) -> Result<()> {
             "{}: {} on the {}, {} of degree {}, {}\n\n{}\n",
             arguments.input.display(),
             report.task,
-            text::device(&report.device),
+            text::device(&report.device, report.ranks),
             counted(report.cells, "cell"),
             report.degree,
             counted(report.dofs, "unknown"),

@@ -15,11 +15,23 @@ pub struct Console {
     json: bool,
     pub quiet: bool,
     pub verbose: bool,
+    /// Whether another rank speaks for this one.
+    is_mute: bool,
 }
 
 impl Console {
     pub fn new(reporting: &Reporting) -> Self {
-        Self { json: reporting.json, quiet: reporting.quiet, verbose: reporting.verbose }
+        Self {
+            json: reporting.json,
+            quiet: reporting.quiet,
+            verbose: reporting.verbose,
+            is_mute: false,
+        }
+    }
+
+    /// One that prints nothing at all.
+    pub fn mute() -> Self {
+        Self { json: false, quiet: true, verbose: false, is_mute: true }
     }
 
     /// Prints `document` for a program or `words` for a person. A reader that has left is no error.
@@ -41,24 +53,26 @@ impl Console {
     /// Prints a line of progress.
     pub fn note(&self, line: impl Display) {
         if !self.quiet {
-            tell(line);
+            self.tell(line);
         }
     }
 
     pub fn warn(&self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+        warnings.iter().for_each(|warning| self.tell(format_args!("warning: {warning}")));
     }
 
     pub fn error(&self, error: &Error) {
-        tell(format_args!("error: {error}"));
+        self.tell(format_args!("error: {error}"));
     }
 
     pub fn max_rows(&self) -> usize {
         if self.verbose { usize::MAX } else { SHORT_TABLE }
     }
-}
 
-/// Unlike `eprintln!`, this survives a closed standard error.
-fn tell(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    /// Unlike `eprintln!`, this survives a closed standard error.
+    fn tell(&self, line: impl Display) {
+        if !self.is_mute {
+            let _ = writeln!(io::stderr(), "{line}");
+        }
+    }
 }

@@ -17,6 +17,7 @@ mod text;
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
+use fem_solve::comm::{Comm, World};
 use fem_solve::{Error, Result};
 use serde_json::json;
 
@@ -28,26 +29,55 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Does what the arguments ask.
 pub fn main() -> ExitCode {
-    let matches = generate::command().get_matches();
-    let console = Console::new(&Reporting::from_arg_matches(&matches).unwrap_or_else(|e| e.exit()));
-    let outcome = match generate::requested(&matches) {
-        Some(text) => console.result(&(), || text),
-        None => act(&Arguments::from_arg_matches(&matches).unwrap_or_else(|e| e.exit()), &console),
+    // It is dropped last. A rank that ended sooner could have the launcher kill rank 0 as that speaks.
+    let mut world = World::join();
+    let is_speaker = world.as_ref().map_or(true, |world| world.rank() == 0);
+    let (console, request) = match parse() {
+        Ok((reporting, request)) if is_speaker => (Console::new(&reporting), request),
+        Ok((_, request)) => (Console::mute(), request),
+        Err(usage) => {
+            _ = is_speaker.then(|| usage.print());
+            return ExitCode::from(usage.exit_code() as u8);
+        }
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => ExitCode::from(fail(&error, &console)),
-    }
+    let outcome = match (request, &mut world) {
+        (Request::Text(text), _) => console.result(&(), || text),
+        (Request::Job(arguments), Ok(world)) => world.run(|comm| act(*arguments, comm, &console)),
+        (Request::Job(_), Err(error)) => return ExitCode::from(fail(error, &console)),
+    };
+    ExitCode::from(outcome.map_or_else(|error| fail(&error, &console), |()| 0))
 }
 
-fn act(arguments: &Arguments, console: &Console) -> Result<()> {
+enum Request {
+    /// What `--generate` prints.
+    Text(String),
+    Job(Box<Arguments>),
+}
+
+fn parse() -> Result<(Reporting, Request), clap::Error> {
+    let matches = generate::command().try_get_matches()?;
+    let request = match generate::requested(&matches) {
+        Some(text) => Request::Text(text),
+        None => Request::Job(Box::new(Arguments::from_arg_matches(&matches)?)),
+    };
+    Ok((Reporting::from_arg_matches(&matches)?, request))
+}
+
+fn act(mut arguments: Arguments, comm: Comm, console: &Console) -> Result<()> {
+    match arguments.action {
+        Action::Run | Action::Study | Action::Bench => arguments.comm = comm,
+        Action::Info | Action::Init if comm.rank() == 0 => {}
+        Action::Info | Action::Init => return Ok(()),
+    }
+    let arguments = &arguments;
     if arguments.accuracy.levels.is_some() && arguments.action != Action::Study {
         return Err(Error::input(
             "--levels",
             "belongs to the action `study`; a run takes --refine",
         ));
     }
-    let threads = arguments.machine.threads.map_or(0, usize::from);
+    let fair_share = if comm.is_alone() { 0 } else { comm.fair_threads() };
+    let threads = arguments.machine.threads.map_or(fair_share, usize::from);
     (rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global())
         .map_err(|error| Error::TooLarge(format!("cannot start its threads: {error}")))?;
     // Inside the pool, a parallel loop starts without waking another thread and waiting for it.

@@ -35,12 +35,16 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<()> {
     progress.warn(report.warnings.strip_prefix(&problem.warnings[..]).unwrap_or(&report.warnings));
 
     let solved = Instant::now();
-    if let Some(Files { picture: path, plot }) = files {
+    if let Some(Files { picture: path, is_in_pieces, plot }) = files {
         progress.stage("writing");
         let picture = solution.picture()?;
         drop(solution);
         let vtu = Vtu::new(picture, style(arguments));
-        interrupt::save(&path, |out| vtu.write(out))?;
+        if is_in_pieces {
+            interrupt::holding_signals(|| vtu.save_piece(&path, arguments.comm))?;
+        } else {
+            interrupt::save(&path, |out| vtu.write(out))?;
+        }
         report.outputs.push(path.display().to_string());
         if let Some(path) = plot {
             let svg = convergence_plot(&arguments.input.to_string_lossy(), &report.cycles);
@@ -74,7 +78,7 @@ fn check_memory(arguments: &Arguments, problem: &Problem) -> Result<()> {
         let solver = analysis::footprint(problem, &arguments.settings());
         needed.bytes = needed.bytes.saturating_add(solver.bytes);
     }
-    needed.check_fits_host().map_err(|error| match error {
+    needed.on_host(arguments.comm).check_fits_host().map_err(|error| match error {
         Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
         other => other,
     })
@@ -95,7 +99,9 @@ fn destination(arguments: &Arguments, problem: &Problem) -> Result<(PathBuf, Str
 /// Names the files of a transient, and checks that they can be written.
 fn series(arguments: &Arguments, problem: &Problem) -> Result<Series> {
     let path = match destination(arguments, problem)? {
-        (path, extension) if extension == "pvd" || extension == "vtu" => path.with_extension("pvd"),
+        (path, extension) if ["pvd", "vtu", "pvtu"].contains(&&*extension) => {
+            path.with_extension("pvd")
+        }
         (path, _) => path.with_added_extension("pvd"),
     };
     let series = Series::new(path, &arguments.input.to_string_lossy(), style(arguments));
@@ -107,21 +113,31 @@ fn series(arguments: &Arguments, problem: &Problem) -> Result<Series> {
 /// The files of a run that has one result.
 struct Files {
     picture: PathBuf,
+    /// Whether that is a list of pieces.
+    is_in_pieces: bool,
     plot: Option<PathBuf>,
 }
 
 impl Files {
     /// Names the files, and checks that they can be written.
     fn choose(arguments: &Arguments, problem: &mut Problem) -> Result<Self> {
-        let (picture, extension) = destination(arguments, problem)?;
-        if extension != "vtu" {
+        let (mut picture, extension) = destination(arguments, problem)?;
+        let is_in_pieces = extension == "pvtu" || !arguments.comm.is_alone();
+        if is_in_pieces {
+            picture = match &*extension {
+                "vtu" | "pvtu" => picture.with_extension("pvtu"),
+                _ => picture.with_added_extension("pvtu"),
+            };
+            interrupt::check_destination(&picture, &problem.inputs)?;
+        } else if extension != "vtu" {
             let name = picture.display();
             problem.warnings.push(format!("ParaView opens {name} only if it ends in .vtu"));
         }
-        let plot = problem.adapt.map(|_| picture.with_extension("svg"));
+        let has_plot = problem.adapt.is_some() && arguments.comm.rank() == 0;
+        let plot = has_plot.then(|| picture.with_extension("svg"));
         if let Some(plot) = &plot {
             interrupt::check_destination(plot, &problem.inputs)?;
         }
-        Ok(Self { picture, plot })
+        Ok(Self { picture, is_in_pieces, plot })
     }
 }

@@ -17,7 +17,8 @@ pub fn study(arguments: &Arguments, console: &Console) -> Result<()> {
     let mut progress = Progress::new(console);
     progress.stage("reading");
     let problem = flags::problem(arguments)?;
-    let plot = (!arguments.reporting.no_output).then(|| plot_path(arguments, &problem));
+    let has_plot = !arguments.reporting.no_output && arguments.comm.rank() == 0;
+    let plot = has_plot.then(|| plot_path(arguments, &problem));
     let plot = plot.transpose()?;
     progress.warn(&problem.warnings);
 

@@ -21,7 +21,7 @@ pub fn summary(input: &Path, problem: &Problem, report: &Report, max_rows: usize
     let steps = report.transient.map(|transient| counted(transient.steps, "step") + " and ");
     let solved = format!(
         "Solved on the {} in {}{}, to a residual of {}\n\n",
-        text::device(&report.device),
+        text::device(&report.device, report.ranks),
         steps.unwrap_or_default(),
         counted(report.iterations, "iteration"),
         significant(report.residual, 2),

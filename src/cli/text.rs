@@ -85,7 +85,8 @@ pub fn measure(dimension: usize) -> &'static str {
     ["points", "length", "area", "volume"][dimension]
 }
 
-/// The name of a report's `device` in a sentence.
-pub fn device(name: &str) -> &'static str {
-    if name == "cuda" { "GPU" } else { "CPU" }
+/// The name of a report's `device` and `ranks` in a sentence.
+pub fn device(name: &str, ranks: usize) -> String {
+    let kind = if name == "cuda" { "GPU" } else { "CPU" };
+    if ranks == 1 { kind.into() } else { format!("{kind}s of {ranks} ranks") }
 }

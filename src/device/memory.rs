@@ -2,12 +2,19 @@
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
+use crate::comm::Comm;
+
 /// The bytes that this process can still allocate.
 pub(crate) fn available_memory() -> usize {
     let Ok(mut system) = System::new() else { return usize::MAX };
     system.refresh_memory();
     let limits = [control_group_left(&mut system), address_space_left()];
     limits.into_iter().flatten().fold(system.available_memory(), u64::min) as usize
+}
+
+/// The bytes that all ranks can still allocate, in equal shares.
+pub(crate) fn pooled_memory(comm: Comm) -> usize {
+    comm.merged(available_memory() / comm.ranks_on_host(), usize::min).saturating_mul(comm.size())
 }
 
 /// What this process's control group still allows. Under Slurm or systemd that is not the root one.

@@ -24,6 +24,7 @@ pub(crate) mod elementwise;
 mod host;
 mod memory;
 mod pack;
+mod picks;
 mod scatter;
 mod sum;
 mod view;
@@ -41,7 +42,8 @@ pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewR
 
 pub(crate) use elementwise::{convert, elementwise};
 pub(crate) use host::host_zeros;
-pub(crate) use memory::available_memory;
+pub(crate) use memory::{available_memory, pooled_memory};
+pub(crate) use picks::Picks;
 pub(crate) use sum::Scalar;
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::{Backend, Vector};
 use crate::Result;
+use crate::comm::Comm;
 
 /// The result of a sum over vectors, kept in the backend's memory until it is asked for.
 #[derive(Debug)]
@@ -22,6 +23,21 @@ impl<B: Backend> Sum<B> {
     /// Reads the value. On a GPU this waits for all earlier work.
     pub fn get(&self) -> Result<f64> {
         self.cells.get(0)
+    }
+
+    /// Reads the value, and adds those of the other ranks.
+    pub(crate) fn total(&self, comm: Comm) -> Result<f64> {
+        Ok(comm.sum(self.get()?))
+    }
+
+    /// Replaces each of `sums` by its total over the ranks, in one exchange. A lone rank does not wait.
+    pub(crate) fn complete(comm: Comm, sums: &mut [&mut Self]) -> Result<()> {
+        if comm.is_alone() {
+            return Ok(());
+        }
+        let mut values = sums.iter().map(|sum| sum.get()).collect::<Result<Vec<_>>>()?;
+        comm.add_up(&mut values);
+        sums.iter_mut().zip(values).try_for_each(|(sum, value)| sum.set(value))
     }
 
     /// Replaces the value.

@@ -140,10 +140,10 @@ fn first_leaves_of_floating_bodies(
 }
 
 /// The prolongation to `space`, of degree 1, from the linear functions of the cells that were cut to
-/// make its mesh. There is none if no cells were cut, or if any are refined.
+/// make its mesh. There is none if no cells were cut, if any are refined, or on a rank that lacks some.
 pub(super) fn from_uncut_cells(space: &Space) -> Option<SparseMatrix> {
     let mesh = space.mesh();
-    if space.degree() > 1 || !mesh.is_cut() || space.forest().cell_count() > mesh.cell_count() {
+    if space.degree() > 1 || !mesh.is_cut() || space.forest().cell_count() != mesh.cell_count() {
         return None;
     }
     let (free, corners) = (space.fixed().start, space.cell_nodes());

@@ -3,11 +3,14 @@
 //! Costs are in the time of one flop of a dense product on one core. They are counted, never timed,
 //! and take no account of threads, so that a solve takes the same path on every run.
 
+use std::sync::Arc;
+
 use super::assembly::assemble;
 use super::levels::Recipe;
 use crate::device::{Backend, Cpu, Vector, available_memory};
-use crate::operator::SubCells;
+use crate::operator::{Executor, Migration, SubCells};
 use crate::solver::{Cholesky, Elimination};
+use crate::space::Space;
 use crate::{Error, Result};
 
 /// The cost of an iteration for each unknown, on the CPU and on a GPU.
@@ -30,14 +33,16 @@ const FILL_BYTES: usize = 16;
 
 /// The cost of one iteration of multigrid.
 pub(super) fn iteration_cost<B: Backend>(recipe: &Recipe<B>) -> f64 {
-    ITERATION_COST + recipe.space.dofs() as f64 * UNKNOWN_COST[usize::from(!B::ON_HOST)]
+    ITERATION_COST + recipe.space.total_dofs() as f64 * UNKNOWN_COST[usize::from(!B::ON_HOST)]
 }
 
-/// The inverse of an operator, applied on the host.
+/// The inverse of an operator, applied on the host of rank 0.
 pub(super) struct Exact {
     cholesky: Cholesky,
     /// What the matrix was multiplied by.
     scale: f64,
+    /// The way to rank 0 and the length of a vector there, unless the space lies there already.
+    gathering: Option<(Migration<f64, Cpu>, usize)>,
 }
 
 /// The answer to a request for an [`Exact`].
@@ -49,27 +54,40 @@ pub(super) enum Offer {
 
 impl Exact {
     /// Factors the operator of `recipe`, if that fits in `budget` and in memory.
-    pub fn within<B: Backend>(budget: f64, recipe: &Recipe<B>) -> Result<Offer> {
-        match Self::try_within(budget, recipe) {
-            Err(Error::TooLarge(_) | Error::NotPositive { .. }) => Ok(Offer::Costs(f64::INFINITY)),
-            offer => offer,
-        }
-    }
-
-    fn try_within<B: Backend>(budget: f64, recipe: &Recipe<B>) -> Result<Offer> {
-        let Recipe { space, form, options, .. } = recipe;
+    pub fn within<B: Executor>(budget: f64, recipe: &Recipe<B>) -> Result<Offer> {
+        let Recipe { space, options, .. } = recipe;
         let dimension = space.mesh().dimension();
-        let entries = space.forest().cell_count() * space.cell_nodes().pow(2);
+        let entries = space.forest().total_cells() * space.cell_nodes().pow(2);
         let points = options.quadrature.rule(space.degree()).points.len().pow(dimension as u32);
         let assembly = entries as f64 * (ENTRY_COST + (2 * (dimension + 1) * points) as f64);
         // The fill is unknown until the assembly is paid for, so only half the budget is risked.
         if 2.0 * assembly > budget {
             return Ok(Offer::Costs(2.0 * assembly));
         }
-        if entries > available_memory() / ENTRY_BYTES {
+        if entries > recipe.first_rank_memory() / ENTRY_BYTES {
             return Ok(Offer::Costs(f64::INFINITY));
         }
-        let mut cells = SubCells::whole(space, &**form, options.quadrature)?;
+        let gathered = space.spread_over(1)?;
+        let offer = match Self::factor(budget, recipe, gathered.as_ref().unwrap_or(space), assembly)
+        {
+            Err(Error::TooLarge(_) | Error::NotPositive { .. }) => Offer::Costs(f64::INFINITY),
+            offer => offer?,
+        };
+        let cost = if let Offer::Costs(cost) = offer { cost } else { 0.0 };
+        Ok(match (offer, space.comm().merged(cost, f64::max)) {
+            (Offer::Built(exact), 0.0) => {
+                let way =
+                    |to: Arc<Space>| Migration::new(&Cpu, space, &to).map(|way| (way, to.dofs()));
+                Offer::Built(Box::new(Self { gathering: gathered.map(way).transpose()?, ..*exact }))
+            }
+            (_, cost) => Offer::Costs(cost),
+        })
+    }
+
+    /// The part of [`Self::within`] that a rank does alone, on `space`, whose `assembly` has this cost.
+    fn factor<B>(budget: f64, recipe: &Recipe<B>, space: &Space, assembly: f64) -> Result<Offer> {
+        let entries = space.forest().cell_count() * space.cell_nodes().pow(2);
+        let mut cells = SubCells::whole(space, &*recipe.form, recipe.options.quadrature)?;
         let (scale, _) = cells.normalise();
         let elimination = Elimination::new(&assemble(space, cells)?)?;
         let factoring = elimination.flops() + elimination.fill() as f64 * FILL_COST;
@@ -78,7 +96,7 @@ impl Exact {
         } else if factoring > budget {
             Offer::Costs(assembly + factoring)
         } else {
-            Offer::Built(Box::new(Self { cholesky: elimination.factor()?, scale }))
+            Offer::Built(Box::new(Self { cholesky: elimination.factor()?, scale, gathering: None }))
         })
     }
 
@@ -88,10 +106,23 @@ impl Exact {
         residual: &Vector<f64, B>,
         correction: &mut Vector<f64, B>,
     ) -> Result<()> {
+        let mut vector = residual.copy_to(&Cpu)?;
+        match &self.gathering {
+            None => vector = self.solve(&vector)?,
+            Some((way, len)) => {
+                let mut gathered = Vector::zeros(&Cpu, "gathered residual", [*len])?;
+                way.forward(&vector, &mut gathered)?;
+                vector.fill(0.0)?;
+                way.add_back(&self.solve(&gathered)?, &mut vector)?;
+            }
+        }
+        correction.copy_from(&vector)
+    }
+
+    fn solve(&self, residual: &Vector<f64, Cpu>) -> Result<Vector<f64, Cpu>> {
         let mut solution = vec![0.0; residual.len()];
-        self.cholesky.solve(&residual.to_vec()?, &mut solution);
+        self.cholesky.solve(residual.as_slice(), &mut solution);
         solution.iter_mut().for_each(|value| *value *= self.scale);
-        let solution = Vector::from_vec(&Cpu, "exact correction", [residual.len()], solution)?;
-        correction.copy_from(&solution)
+        Vector::from_vec(&Cpu, "exact correction", [residual.len()], solution)
     }
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use super::assembly::{assemble, from_uncut_cells};
+use super::transfers::{SameNodes, Way, chain};
 use crate::Result;
 use crate::basis::Quadrature;
-use crate::device::{Vector, convert, elementwise};
-use crate::operator::{Executor, Form, Operator, Options, Precision, SubCells, Transfer};
-use crate::solver::{Level, LevelTransfer, Smoothing, SparseMatrix, VCycle};
+use crate::device::available_memory;
+use crate::operator::{
+    Executor, Form, Migration, Operator, Options, Precision, SubCells, Transfer,
+};
+use crate::solver::{Level, Smoothing, SparseMatrix, VCycle};
 use crate::space::Space;
 
 /// A coarser forest is a level only if it has at most this share of the leaves. Local refinement
@@ -16,6 +19,9 @@ const LEAF_SHARE: f64 = 0.6;
 
 /// A forest with no more leaves is left to the direct solver, once its degree is 1.
 const FEW_LEAVES: usize = 600;
+
+/// A coarse level has a rank for each this many unknowns. Fewer would take less time than a message.
+const DOFS_PER_RANK: usize = 8192;
 
 /// A cell with more distortion than this, as at an aspect ratio of 7, is stretched.
 const STRETCHED: f32 = 12.0;
@@ -56,10 +62,19 @@ pub(super) struct Recipe<'a, B> {
 /// The levels, before a precision is chosen for them.
 pub(super) struct Plan {
     /// Finest first.
-    spaces: Vec<Arc<Space>>,
-    /// Of the last space, times the scale.
+    rungs: Vec<Rung>,
+    /// The last space on rank 0 alone, unless it lies there already.
+    gathered: Option<Arc<Space>>,
+    /// Of the last space, times the scale. Only rank 0 has any of it.
     matrix: SparseMatrix,
     pub survey: Survey,
+}
+
+/// The space of a level.
+struct Rung {
+    space: Arc<Space>,
+    /// The same with each cell on the rank that has its finer cells, unless they lie so in `space`.
+    inherited: Option<Arc<Space>>,
 }
 
 /// How the levels were made, and what their coarsest cells say of the problem.
@@ -75,25 +90,44 @@ pub(super) struct Survey {
 }
 
 impl<B: Executor> Recipe<'_, B> {
+    /// The bytes that rank 0 can still allocate.
+    pub fn first_rank_memory(&self) -> usize {
+        self.space.comm().merged(available_memory(), |first, _| first)
+    }
+
     pub fn plan(&self, coarsening: Coarsening) -> Result<Plan> {
-        let mut spaces = vec![self.space.clone()];
+        let comm = self.space.comm();
+        let mut rungs = vec![Rung { space: self.space.clone(), inherited: None }];
         while coarsening == Coarsening::Geometric
-            && let Some(next) = coarser(&spaces[spaces.len() - 1])?
+            && let Some(next) = coarser(&rungs[rungs.len() - 1].space)?.map(Arc::new)
         {
-            spaces.push(Arc::new(next));
+            let ranks = (next.total_dofs() / DOFS_PER_RANK).clamp(1, comm.size());
+            rungs.push(match next.spread_over(ranks)? {
+                Some(space) => Rung { space, inherited: Some(next) },
+                None => Rung { space: next, inherited: None },
+            });
         }
-        let last = &spaces[spaces.len() - 1];
+        let last = &rungs[rungs.len() - 1].space;
+        let gathered = last.spread_over(1)?;
+        let last = gathered.as_ref().unwrap_or(last);
         let mut sub_cells = SubCells::new(last, &*self.form, self.options.quadrature)?;
         let (scale, contrast) = sub_cells.normalise();
         let stretched = sub_cells.leaves.iter().filter(|leaf| leaf.distortion > STRETCHED).count();
         let stretched = stretched as f64 / sub_cells.leaves.len() as f64;
         let matrix = assemble(last, sub_cells)?;
-        Ok(Plan { spaces, matrix, survey: Survey { coarsening, scale, contrast, stretched } })
+        let [scale, contrast, stretched] =
+            comm.merged([scale, contrast, stretched], |first, _| first);
+        Ok(Plan {
+            rungs,
+            gathered,
+            matrix,
+            survey: Survey { coarsening, scale, contrast, stretched },
+        })
     }
 
     pub fn cycle<T: Precision>(&self, plan: Plan) -> Result<VCycle<T, B>> {
         let Self { backend, form, options, .. } = self;
-        let Plan { spaces, matrix, survey } = plan;
+        let Plan { rungs, gathered, matrix, survey } = plan;
         let (smoothing, aggregate_smoothing) = match survey.coarsening {
             Coarsening::Algebraic => (LIGHT_SMOOTHING, LIGHT_SMOOTHING),
             _ if survey.stretched > MANY_STRETCHED => (STRETCHED_SMOOTHING, AGGREGATE_SMOOTHING),
@@ -105,73 +139,73 @@ impl<B: Executor> Recipe<'_, B> {
         } else {
             options.quadrature
         };
-        let level = |space, transfer: Box<dyn LevelTransfer<T, B>>, expected| {
+        let level = |space, transfer: Way<T, B>, smoothing, expected| {
             let options = Options { quadrature, ..*options };
             let operator = Operator::from_form(backend, space, &**form, survey.scale, options)?;
             let diagonal = operator.diagonal()?;
             Level::new(Box::new(operator), diagonal, transfer, smoothing, expected)
         };
 
-        let last = &spaces[spaces.len() - 1];
-        let mut cycle =
-            VCycle::algebraic(backend, matrix, from_uncut_cells(last), aggregate_smoothing)?;
-        if last.degree() > 1 {
-            cycle.add_finer(level(last, Box::new(SameNodes), None)?);
+        let last = &rungs[rungs.len() - 1].space;
+        let known = from_uncut_cells(gathered.as_ref().unwrap_or(last));
+        let algebraic =
+            |matrix, known| VCycle::algebraic(backend, matrix, known, aggregate_smoothing);
+        let gather = |to: &Space| Migration::new(backend, last, to).map(Box::new);
+        let (mut cycle, top) = match &gathered {
+            None if last.degree() == 1 => (algebraic(matrix, known)?, None),
+            None => {
+                (algebraic(matrix, known)?, Some((Box::new(SameNodes) as Way<T, B>, smoothing)))
+            }
+            // The matrix is the operator's own, so all ranks can smooth the largest algebraic level.
+            Some(gathered) if last.degree() == 1 && last.comm().any(matrix.needs_levels()) => {
+                let (aggregation, coarse) = matrix.coarsen(backend, known)?;
+                drop(matrix);
+                let way = chain(backend, gather(gathered)?, gathered.dofs(), aggregation)?;
+                (algebraic(coarse, None)?, Some((way, aggregate_smoothing)))
+            }
+            Some(gathered) => {
+                (algebraic(matrix, known)?, Some((gather(gathered)? as Way<T, B>, smoothing)))
+            }
+        };
+        if let Some((way, smoothing)) = top {
+            cycle.add_finer(level(last, way, smoothing, None)?);
         }
         // The largest eigenvalues of the latest run of uniform refinements. Once they settle, the
         // finer levels, where a search would cost most, need none.
         let mut eigenvalues: Vec<f64> = Vec::new();
-        for [fine, coarse] in spaces.array_windows().rev() {
-            if fine.forest().cell_count() != coarse.forest().cell_count() << fine.mesh().dimension()
+        for [Rung { space: fine, .. }, coarse] in rungs.array_windows().rev() {
+            if fine.forest().total_cells()
+                != coarse.space.forest().total_cells() << fine.mesh().dimension()
             {
                 eigenvalues.clear();
             }
             let settled = eigenvalues.last_chunk().filter(|&&[a, b]| (a / b - 1.0).abs() < SETTLED);
-            let transfer = Box::new(Transfer::new(backend, coarse, fine, options.scatter)?);
-            let level = level(fine, transfer, settled.map(|&[a, b]| a.max(b)))?;
+            let level =
+                level(fine, self.way(fine, coarse)?, smoothing, settled.map(|&[a, b]| a.max(b)))?;
             eigenvalues.push(level.largest_eigenvalue);
             cycle.add_finer(level);
         }
         Ok(cycle)
+    }
+
+    fn way<T: Precision>(&self, fine: &Space, coarse: &Rung) -> Result<Way<T, B>> {
+        let transfer =
+            |coarse| Transfer::new(&self.backend, coarse, fine, self.options.scatter).map(Box::new);
+        let Some(inherited) = &coarse.inherited else { return Ok(transfer(&coarse.space)?) };
+        let migration = Box::new(Migration::new(&self.backend, inherited, &coarse.space)?);
+        chain(&self.backend, transfer(inherited)?, inherited.dofs(), migration)
     }
 }
 
 /// The next level. Merging cells comes first, since operators are faster at the higher degree.
 fn coarser(space: &Space) -> Result<Option<Space>> {
     let (forest, degree) = (space.forest(), space.degree());
-    let most_leaves = (LEAF_SHARE * forest.cell_count() as f64) as usize;
-    if forest.cell_count() > FEW_LEAVES
+    let most_leaves = (LEAF_SHARE * forest.total_cells() as f64) as usize;
+    if forest.total_cells() > FEW_LEAVES
         && let Some(coarse) = forest.coarsened()
-        && coarse.cell_count() <= most_leaves
+        && coarse.total_cells() <= most_leaves
     {
         return space.on(coarse, degree).map(Some);
     }
     (degree > 1).then(|| space.on(forest.clone(), degree.div_ceil(2))).transpose()
-}
-
-impl<T: Precision, B: Executor> LevelTransfer<T, B> for Transfer<T, B> {
-    fn prolong(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()> {
-        self.prolong(coarse, fine)
-    }
-
-    fn restrict(&self, fine: &Vector<T, B>, coarse: &mut Vector<T, B>) -> Result<()> {
-        self.restrict(fine, coarse)
-    }
-}
-
-/// The transfer between a space and the multilinear functions on its nodes.
-struct SameNodes;
-
-impl<T: Precision, B: Executor> LevelTransfer<T, B> for SameNodes {
-    fn prolong(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()> {
-        add(coarse, fine)
-    }
-
-    fn restrict(&self, fine: &Vector<T, B>, coarse: &mut Vector<T, B>) -> Result<()> {
-        convert(1.0, fine, coarse)
-    }
-}
-
-elementwise! {
-    fn add(; term; total) { total += term; }
 }

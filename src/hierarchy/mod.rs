@@ -3,13 +3,14 @@
 mod assembly;
 mod exact;
 mod levels;
+mod transfers;
 
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use crate::device::{Backend, Real, Sum, Vector, available_memory, convert};
+use crate::device::{Backend, Real, Sum, Vector, convert, pooled_memory};
 use crate::operator::{Executor, Form, Options};
 use crate::solver::{Preconditioner, Symptom, VCycle, norm};
 use crate::space::Space;
@@ -124,24 +125,24 @@ impl<'a, B: Executor> Multigrid<'a, B> {
     fn wants_algebraic(&self) -> bool {
         self.survey.coarsening == Coarsening::Geometric
             && self.survey.stretched > SOME_STRETCHED
-            && self.recipe.space.dofs() < available_memory() / ALGEBRAIC_BYTES
+            && self.recipe.space.total_dofs() < self.recipe.first_rank_memory() / ALGEBRAIC_BYTES
     }
 
     /// Whether round-off may be what ails the cycle, and there is memory for `f64`.
     fn wants_double(&self) -> bool {
-        let bytes = if self.survey.coarsening == Coarsening::Geometric {
-            DOUBLE_BYTES
-        } else {
-            ALGEBRAIC_BYTES
+        let most_dofs = || match self.survey.coarsening {
+            Coarsening::Geometric => pooled_memory(self.recipe.space.comm()) / DOUBLE_BYTES,
+            Coarsening::Algebraic => self.recipe.first_rank_memory() / ALGEBRAIC_BYTES,
         };
-        self.is_single() && self.recipe.space.dofs() < available_memory() / bytes
+        self.is_single() && self.recipe.space.total_dofs() < most_dofs()
     }
 
     /// Replaces the cycle, if the new one fits beside it.
     fn rebuild(&mut self, coarsening: Coarsening, allow_single: bool) -> Result<bool> {
         match Cycle::new(&self.recipe, coarsening, allow_single) {
             Ok(built) => (self.survey, self.cycle) = built,
-            Err(Error::TooLarge(_)) => {
+            // The other ranks would not know that this one has given up.
+            Err(Error::TooLarge(_)) if self.recipe.space.comm().is_alone() => {
                 self.may_grow = false;
                 return Ok(false);
             }
@@ -181,7 +182,8 @@ impl<B: Executor> Preconditioner<B> for Multigrid<'_, B> {
         self.iterations += 1;
         match &mut self.cycle {
             Cycle::Single(cycle) => {
-                let norm = norm(residual, &mut self.squares)?.max(f64::MIN_POSITIVE);
+                let norm = norm(residual, &mut self.squares, self.recipe.space.comm())?
+                    .max(f64::MIN_POSITIVE);
                 convert(self.survey.scale * norm, run(cycle, residual, norm)?, correction)
             }
             Cycle::Double(cycle) => {

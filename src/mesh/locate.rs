@@ -15,8 +15,8 @@ const NEWTON_STEPS: usize = 40;
 /// A point of a forest.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Location {
-    /// The leaf that holds it.
-    pub leaf: usize,
+    /// The leaf that holds it, unless that is another rank's.
+    pub leaf: Option<usize>,
     /// Its reference coordinates in that leaf.
     pub reference: [f64; 3],
 }
@@ -49,27 +49,23 @@ impl Forest {
     }
 
     fn descend(&self, root: u32, in_root: [f64; 3]) -> Location {
-        let dimension = self.mesh().dimension();
-        let mut leaves = self.leaves_of(root);
+        let (dimension, level) = (self.mesh().dimension(), Self::MAX_LEVEL as u8);
+        let along =
+            |axis: usize| ((in_root[axis] * f64::from(1 << level)) as u32).min((1 << level) - 1);
+        let anchor = [0, 1, 2].map(|axis| if axis < dimension { along(axis) } else { 0 });
+        let point = Cell { root, level, anchor };
+        let after =
+            self.leaves().partition_point(|&id| self.trees().cell(id).order() <= point.order());
+        let leaf = after
+            .checked_sub(1)
+            .filter(|&leaf| point.ancestor(self.cell(leaf).level) == self.cell(leaf));
         let mut reference = in_root;
-        let mut depth = 0;
-        while leaves.len() > 1 {
-            depth += 1;
-            let mut wanted = 0;
+        if let Some(cell) = leaf.map(|leaf| self.cell(leaf)) {
             for axis in 0..dimension {
-                let half = usize::from(reference[axis] >= 0.5);
-                reference[axis] = 2.0 * reference[axis] - half as f64;
-                wanted |= half << axis;
+                reference[axis] = in_root[axis] / cell.size() - f64::from(cell.anchor[axis]);
             }
-            let branch = |id: u32| {
-                let cell = self.trees().cell(id);
-                Cell { anchor: cell.anchor.map(|x| x >> (cell.level - depth)), ..cell }.position()
-            };
-            let ids = &self.leaves()[leaves.clone()];
-            let before = |child| leaves.start + ids.partition_point(|&id| branch(id) < child);
-            leaves = before(wanted)..before(wanted + 1);
         }
-        Location { leaf: leaves.start, reference }
+        Location { leaf, reference }
     }
 }
 

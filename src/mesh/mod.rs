@@ -42,7 +42,7 @@ pub use shape::Shape;
 pub use statistics::{CellQuality, GroupSize, Statistics};
 
 pub(crate) use cell_map::{CellPoints, Vec3, invert, monomials};
-pub(crate) use forest::{Cell, faces_in, slots};
+pub(crate) use forest::{Cell, Seams, Stitch, faces_in, slots};
 pub(crate) use locate::Location;
 
 use crate::Result;

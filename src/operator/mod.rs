@@ -4,6 +4,7 @@ mod batches;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod exchange;
 mod executor;
 mod factors;
 mod form;
@@ -26,6 +27,7 @@ pub use executor::Executor;
 pub use relaxation::Relaxation;
 pub use step::{Helmholtz, Jet, Site, Step};
 
+pub(crate) use exchange::Migration;
 pub(crate) use form::{Coefficient, Form, Terms, point_matrix};
 pub(crate) use sub_cells::SubCells;
 pub(crate) use transfer::Transfer;
@@ -162,10 +164,10 @@ impl<T: Precision, B: Executor> Operator<T, B> {
     }
 }
 
-/// Zeroes the entries of `vector` that Dirichlet conditions fix.
+/// Zeroes the entries of `vector` that Dirichlet conditions fix, and its ghosts.
 pub(crate) fn clear_fixed<T: Real, B: Backend>(
     space: &Space,
     vector: &mut Vector<T, B>,
 ) -> Result<()> {
-    vector.view_mut().slice(0, space.fixed())?.fill(T::ZERO)
+    vector.view_mut().slice(0, space.fixed().start..)?.fill(T::ZERO)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::exchange::Halo;
 use super::executor::{PatchJob, PatchLoop};
 use super::{Executor, Precision, Scatter, clear_fixed};
 use crate::Result;
@@ -12,20 +13,26 @@ use crate::space::Space;
 pub(crate) struct Transfer<T, B> {
     coarse: Arc<Space>,
     fine_dofs: usize,
+    halo: Halo<T, B>,
     patches: Box<dyn PatchLoop<T, B>>,
 }
 
 impl<T: Precision, B: Executor> Transfer<T, B> {
-    /// Each leaf of `fine` must be a leaf of `coarse` or a child of one.
+    /// Each leaf of `fine` must be a leaf of `coarse` or a child of one, on the same rank.
     pub fn new(backend: &B, coarse: &Arc<Space>, fine: &Space, scatter: Scatter) -> Result<Self> {
         let patches = backend.patch_loop(PatchJob { coarse, fine, scatter })?;
-        Ok(Self { coarse: coarse.clone(), fine_dofs: fine.dofs(), patches })
+        Ok(Self {
+            coarse: coarse.clone(),
+            fine_dofs: fine.dofs(),
+            halo: Halo::new(backend, coarse)?,
+            patches,
+        })
     }
 
     /// Adds the function `coarse` to the free unknowns of `fine`.
     pub fn prolong(&self, coarse: &Vector<T, B>, fine: &mut Vector<T, B>) -> Result<()> {
         self.check(coarse, fine)?;
-        self.patches.prolong(coarse, fine)
+        self.halo.read(coarse, || self.patches.prolong(coarse, fine))
     }
 
     /// Sets `coarse` to the transpose of [`Self::prolong`] applied to `fine`, and zero where fixed.

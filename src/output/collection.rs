@@ -1,12 +1,13 @@
 //! ParaView's `.pvd` list of the files of a series, and the folder that holds them.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use quick_xml::Writer;
 use quick_xml::events::{BytesStart, Event};
-use quick_xml::{Reader, Writer};
 
+use super::folder::{STEPS, remove};
 use super::save;
 use super::series::failed;
 use crate::Result;
@@ -37,14 +38,14 @@ impl Collection {
             }
             if let Ok(interrupted) = File::open(&partial) {
                 // A run that was killed as it finished has the same steps in both lists.
-                let kept = File::open(&path).ok().and_then(|list| steps(list, &path).next());
+                let kept = File::open(&path).ok().and_then(|list| STEPS.files(list, &path).next());
                 let is_kept =
                     |step: &PathBuf| kept.as_ref().is_some_and(|k| k.parent() == step.parent());
-                steps(interrupted, &path).filter(|step| !is_kept(step)).for_each(remove);
+                STEPS.files(interrupted, &path).filter(|step| !is_kept(step)).for_each(remove);
             }
             file.set_len(0)?;
             file.write_all([HEAD, TAIL].concat().as_bytes())?;
-            Ok((file, new_folder(&path)?))
+            Ok((file, STEPS.new_folder(&path)?))
         };
         let (file, folder) = start().map_err(failed(&partial))?;
         Ok(Self { path, partial, file, folder })
@@ -60,7 +61,7 @@ impl Collection {
         let relative = format!("{}/{name}", self.folder);
         write(&self.path.with_file_name(&self.folder).join(name))?;
         let time = format!("{time:?}");
-        let attributes = [("timestep", &*time), ("file", &*relative)];
+        let attributes = [("timestep", &*time), (STEPS.attribute, &*relative)];
         let mut xml = Writer::new(Vec::new());
         xml.write_event(Event::Empty(BytesStart::new("DataSet").with_attributes(attributes)))
             .expect("writing into memory cannot fail");
@@ -82,53 +83,8 @@ impl Collection {
         let (earlier, own) = (File::open(&self.path), self.path.with_file_name(&self.folder));
         save(&self.path, |out| io::copy(&mut File::open(&self.partial)?, out).map(drop))?;
         fs::remove_file(&self.partial).map_err(failed(&self.partial))?;
-        let stale = earlier.into_iter().flat_map(|list| steps(list, &self.path));
+        let stale = earlier.into_iter().flat_map(|list| STEPS.files(list, &self.path));
         stale.filter(|step| !step.starts_with(&own)).for_each(remove);
         Ok(())
     }
-}
-
-/// How the folders of the series at `path` begin. A number follows.
-fn folder_prefix(path: &Path) -> String {
-    format!("{}.steps-", path.file_stem().unwrap_or_default().to_string_lossy())
-}
-
-fn new_folder(path: &Path) -> io::Result<String> {
-    for name in (1..).map(|number: u64| format!("{}{number}", folder_prefix(path))) {
-        match fs::create_dir(path.with_file_name(&name)) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            made => return made.map(|()| name),
-        }
-    }
-    unreachable!("some number is free")
-}
-
-/// The files in `list` that a run of the series at `path` made. Any others are the user's.
-fn steps(list: File, path: &Path) -> impl Iterator<Item = PathBuf> {
-    let (mut reader, mut buffer) = (Reader::from_reader(BufReader::new(list)), Vec::new());
-    let files = std::iter::from_fn(move || {
-        buffer.clear();
-        match reader.read_event_into(&mut buffer).ok()? {
-            Event::Eof => None,
-            Event::Empty(tag) => Some(file_attribute(&tag)),
-            _ => Some(None),
-        }
-    });
-    let prefix = folder_prefix(path);
-    files.flatten().filter_map(move |file| {
-        let (folder, name) = file.split_once('/')?;
-        let numbers = [folder.strip_prefix(&prefix)?, name.strip_suffix(".vtu")?];
-        let is_ours = numbers.iter().all(|number| number.parse::<u64>().is_ok());
-        is_ours.then(|| path.with_file_name(folder).join(name))
-    })
-}
-
-fn file_attribute(tag: &BytesStart) -> Option<String> {
-    Some(tag.try_get_attribute("file").ok()??.unescape_value().ok()?.into_owned())
-}
-
-/// Removes a step, and its folder once that is empty. What cannot be removed only takes up space.
-fn remove(step: PathBuf) {
-    let _ = fs::remove_file(&step);
-    let _ = fs::remove_dir(step.with_file_name(""));
 }

@@ -4,6 +4,8 @@ mod cells;
 mod chart;
 mod collection;
 mod file;
+mod folder;
+mod pieces;
 mod plot;
 mod series;
 mod vtu;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::collection::Collection;
 use super::plot::HistoryPlot;
-use super::{CellStyle, save, write_vtu};
+use super::{CellStyle, Vtu, save, write_vtu};
 use crate::analysis::{Moment, Observer};
 use crate::{Error, Result};
 
@@ -14,7 +14,8 @@ use crate::{Error, Result};
 /// and [`finish`](Self::finish) it afterwards.
 ///
 /// Until then the files of an earlier run stay as they were, and this run's are `STEM.partial.pvd` and
-/// `STEM.partial.csv`, which can be read at any time.
+/// `STEM.partial.csv`, which can be read at any time. On several ranks each has a series of its own, and
+/// each step is a `.pvtu`.
 pub struct Series {
     path: PathBuf,
     style: CellStyle,
@@ -48,6 +49,15 @@ impl Series {
 
 impl Observer for Series {
     fn moment(&mut self, moment: &Moment) -> Result<()> {
+        let (comm, style) = (moment.comm(), self.style);
+        let write = |path: &Path| match comm.is_alone() {
+            true => write_vtu(path, moment.picture()?, style),
+            false => Vtu::new(moment.picture()?, style).save_piece(path, comm),
+        };
+        // Rank 0 keeps the lists, and tells the others where their pieces go.
+        if comm.rank() > 0 {
+            return if moment.is_result { write(&self.path) } else { Ok(()) };
+        }
         let [pvd, _, _, list, rows] = self.paths();
         let (collection, table) = match &mut self.partial {
             Some(partial) => partial,
@@ -63,8 +73,8 @@ impl Observer for Series {
         write_row(table, number_cell(moment.time), values).map_err(failed(&rows))?;
         self.plot.add(moment);
         if moment.is_result {
-            let name = format!("{:01$}.vtu", moment.step, moment.steps.to_string().len());
-            let write = |path: &Path| write_vtu(path, moment.picture()?, self.style);
+            let extension = if comm.is_alone() { "vtu" } else { "pvtu" };
+            let name = format!("{:01$}.{extension}", moment.step, moment.steps.to_string().len());
             collection.add(moment.time, &name, write)?;
         }
         Ok(())

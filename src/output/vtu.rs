@@ -13,6 +13,7 @@ use vtkio::model::{ByteOrder, IOBuffer};
 use vtkio::xml::{Compressor, Data, DataArray, EncodingInfo, ScalarType};
 
 use super::cells::{CellStyle, Layout};
+use super::folder::PIECES;
 use super::save;
 use crate::Result;
 use crate::analysis::{Footprint, Picture, PictureField};
@@ -104,6 +105,39 @@ impl Vtu {
         })?;
         xml.into_inner().flush()
     }
+
+    /// Whether it has no cells, which a file must have.
+    pub(super) fn is_empty(&self) -> bool {
+        self.cells == 0
+    }
+
+    /// Writes the `.pvtu` that lists `pieces` with the same arrays as this one.
+    pub(super) fn write_list(&self, pieces: &[String], out: impl Write) -> io::Result<()> {
+        let mut xml = Writer::new_with_indent(BufWriter::new(out), b' ', 2);
+        let mut attributes = FILE_ATTRIBUTES;
+        attributes[0].1 = "PUnstructuredGrid";
+        element(&mut xml, "VTKFile", &attributes, |xml| {
+            element(xml, "PUnstructuredGrid", &[("GhostLevel", "0")], |xml| {
+                for (tag, arrays) in &self.sections[..3] {
+                    element(xml, &format!("P{tag}"), &shown(tag, arrays), |xml| {
+                        arrays.iter().try_for_each(|array| {
+                            emit(xml, Event::Empty(heading("PDataArray", array)))
+                        })
+                    })?;
+                }
+                pieces.iter().try_for_each(|piece| {
+                    emit(
+                        xml,
+                        Event::Empty(
+                            BytesStart::new("Piece")
+                                .with_attributes([(PIECES.attribute, &**piece)]),
+                        ),
+                    )
+                })
+            })
+        })?;
+        xml.into_inner().flush()
+    }
 }
 
 fn encode(name: &str, components: usize, data: IOBuffer) -> DataArray {
@@ -123,28 +157,32 @@ fn cell_field(field: &PictureField, parts: usize) -> DataArray {
 }
 
 fn section<W: Write>(xml: &mut Writer<W>, tag: &str, arrays: &[DataArray]) -> io::Result<()> {
-    // The first scalar and vector at the points are what a viewer shows at first.
-    let shown = [("Scalars", 1), ("Vectors", 3)].into_iter().filter_map(|(role, components)| {
-        let array = arrays.iter().find(|array| array.num_comp == components)?;
-        (tag == "PointData").then_some((role, array.name.as_str()))
-    });
-    element(xml, tag, &shown.collect::<Vec<_>>(), |xml| {
+    element(xml, tag, &shown(tag, arrays), |xml| {
         arrays.iter().try_for_each(|array| data_array(xml, array))
     })
 }
 
+/// The first scalar and vector at the points are what a viewer shows at first.
+fn shown<'a>(tag: &str, arrays: &'a [DataArray]) -> Vec<(&'static str, &'a str)> {
+    let shown = [("Scalars", 1), ("Vectors", 3)].into_iter().filter_map(|(role, components)| {
+        let array = arrays.iter().find(|array| array.num_comp == components)?;
+        (tag == "PointData").then_some((role, array.name.as_str()))
+    });
+    shown.collect()
+}
+
+fn heading(tag: &'static str, array: &DataArray) -> BytesStart<'static> {
+    let (scalar, components) = (format!("{:?}", array.scalar_type), array.num_comp.to_string());
+    let attributes =
+        [("type", &*scalar), ("Name", &*array.name), ("NumberOfComponents", &*components)];
+    BytesStart::new(tag).with_attributes(attributes)
+}
+
 fn data_array<W: Write>(xml: &mut Writer<W>, array: &DataArray) -> io::Result<()> {
     let [Data::Data(base64)] = &array.data[..] else { unreachable!("`encode` makes one text") };
-    let (scalar, components) = (format!("{:?}", array.scalar_type), array.num_comp.to_string());
-    let attributes = [
-        ("type", &*scalar),
-        ("Name", &*array.name),
-        ("NumberOfComponents", &*components),
-        ("format", "binary"),
-    ];
-    element(xml, "DataArray", &attributes, |xml| {
-        emit(xml, Event::Text(BytesText::from_escaped(base64)))
-    })
+    emit(xml, Event::Start(heading("DataArray", array).with_attributes([("format", "binary")])))?;
+    emit(xml, Event::Text(BytesText::from_escaped(base64)))?;
+    emit(xml, Event::End(BytesEnd::new("DataArray")))
 }
 
 fn element<W: Write>(

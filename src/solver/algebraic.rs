@@ -19,28 +19,37 @@ impl<T: Real, B: Backend> VCycle<T, B> {
         smoothing: Smoothing,
     ) -> Result<Self> {
         let mut levels = Vec::new();
-        while (0..matrix.height()).filter(|&i| matrix.row(i).next().is_some()).count()
-            > DIRECT_UNKNOWNS
-        {
-            let prolongation = known.take().unwrap_or_else(|| aggregation::prolongation(&matrix));
-            let restriction = prolongation.transposed();
-            let coarse = restriction.times(&matrix).times(&prolongation);
-            let transfer = SparseTransfer {
-                prolongation: Csr::new(backend, prolongation)?,
-                restriction: Csr::new(backend, restriction)?,
-            };
+        while matrix.needs_levels() {
+            let (transfer, coarse) = matrix.coarsen(backend, known.take())?;
             let diagonal = matrix.diagonal().into_iter().map(T::from_f64).collect();
             let diagonal = Vector::from_vec(backend, "diagonal", [matrix.height()], diagonal)?;
             let operator = Csr::new(backend, std::mem::replace(&mut matrix, coarse))?;
-            levels.push(Level::new(
-                Box::new(operator),
-                diagonal,
-                Box::new(transfer),
-                smoothing,
-                None,
-            )?);
+            levels.push(Level::new(Box::new(operator), diagonal, transfer, smoothing, None)?);
         }
         Ok(Self::new(levels, Direct::new(backend, &matrix)?))
+    }
+}
+
+impl SparseMatrix {
+    /// Whether it is too large for the bottom of a cycle.
+    pub fn needs_levels(&self) -> bool {
+        (0..self.height()).filter(|&i| self.row(i).next().is_some()).count() > DIRECT_UNKNOWNS
+    }
+
+    /// The way to the next level, by aggregation or by a `known` prolongation, and the matrix there.
+    pub fn coarsen<T: Real, B: Backend>(
+        &self,
+        backend: &B,
+        known: Option<Self>,
+    ) -> Result<(Box<dyn LevelTransfer<T, B>>, Self)> {
+        let prolongation = known.unwrap_or_else(|| aggregation::prolongation(self));
+        let restriction = prolongation.transposed();
+        let coarse = restriction.times(self).times(&prolongation);
+        let transfer = SparseTransfer {
+            prolongation: Csr::new(backend, prolongation)?,
+            restriction: Csr::new(backend, restriction)?,
+        };
+        Ok((Box::new(transfer), coarse))
     }
 }
 

@@ -8,6 +8,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::Result;
+use crate::comm::Comm;
 use crate::device::{Backend, Vector};
 
 /// Entries of each vector that are packed into one matrix, which then fits in a core's cache.
@@ -16,8 +17,21 @@ const PANEL: usize = 256;
 /// A vector is cut into at most this many tasks, whatever the number of threads.
 const TASKS: usize = 256;
 
-/// The matrix of the dot products of `left` and `right`, of which neither is empty.
+/// The matrix of the dot products of `left` and `right`, of which neither is empty, over all ranks.
 pub(super) fn dot_products<B: Backend>(
+    left: &[Vector<f64, B>],
+    right: &[Vector<f64, B>],
+    comm: Comm,
+) -> Result<DMatrix<f64>> {
+    let mut products = match left[0].len() {
+        0 => DMatrix::zeros(left.len(), right.len()),
+        _ => own_dot_products(left, right)?,
+    };
+    comm.add_up(products.as_mut_slice());
+    Ok(products)
+}
+
+fn own_dot_products<B: Backend>(
     left: &[Vector<f64, B>],
     right: &[Vector<f64, B>],
 ) -> Result<DMatrix<f64>> {

@@ -3,6 +3,7 @@
 use super::history::History;
 use super::noise::fill_with_noise;
 use super::{LinearOperator, NullSpace, Preconditioner, Symptom};
+use crate::comm::Comm;
 use crate::device::{Backend, Real, Scalar, Sum, Vector, convert, elementwise};
 use crate::{Error, Result};
 
@@ -55,7 +56,7 @@ impl Cg {
     ) -> Result<Convergence> {
         rhs.expect_extents([operator.len()])?;
         x.expect_extents([operator.len()])?;
-        let rhs_norm = norm(rhs, &mut Sum::new(rhs.backend())?)?;
+        let rhs_norm = norm(rhs, &mut Sum::new(rhs.backend())?, operator.comm())?;
         if rhs_norm == 0.0 {
             x.fill(0.0)?;
             return Ok(Convergence { iterations: 0, residual: 0.0 });
@@ -106,6 +107,7 @@ impl Cg {
         progress: &mut dyn FnMut(usize, f64),
     ) -> Result<Ending> {
         let mut history = History::new(residual);
+        state.has_turned = false;
         let ending = loop {
             if state.iterations == self.max_iterations {
                 break Ending::Failed(history.diagnosis(self.tolerance));
@@ -123,11 +125,13 @@ impl Cg {
             if step.energy <= 0.0 {
                 return Err(Error::NotPositive { iteration: state.iterations });
             }
-            if !step.residual.is_finite() {
+            let will_go_on = history.iterations() > 0 && history.remaining(self.tolerance) > 2.0;
+            state.owes_step = step.energy.is_finite();
+            residual = state.measure(preconditioner, residual, will_go_on && state.owes_step)?;
+            if !(residual.is_finite() && step.energy.is_finite()) {
+                state.owes_step = false;
                 return Ok(Ending::Failed("the operator gave a value that is not finite".into()));
             }
-            state.owes_step = true;
-            residual = step.residual;
             history.push(residual);
             progress(state.iterations, residual);
             if residual <= self.tolerance {
@@ -157,7 +161,6 @@ enum Ending {
 
 /// The numbers that one iteration hands to the host.
 struct Step {
-    residual: f64,
     /// The residual times its correction.
     alignment: f64,
     /// The direction times the operator times the direction.
@@ -176,6 +179,8 @@ struct State<'a, B: Backend> {
     /// Whether `x` has yet to move along `direction`. It moves in the pass that turns the direction,
     /// which saves reading that twice and keeps a failed step out of the solution.
     owes_step: bool,
+    /// Whether `direction` is that of the next step already.
+    has_turned: bool,
     residual: Vector<f64, B>,
     direction: Vector<f64, B>,
     /// The correction, then the operator times the direction.
@@ -184,6 +189,7 @@ struct State<'a, B: Backend> {
 }
 
 struct Sums<B: Backend> {
+    comm: Comm,
     alignment: Sum<B>,
     last_alignment: Sum<B>,
     energy: Sum<B>,
@@ -208,10 +214,12 @@ impl<'a, B: Backend> State<'a, B> {
             x,
             iterations: 0,
             owes_step: false,
+            has_turned: false,
             residual: vector("residual")?,
             direction: vector("direction")?,
             scratch: vector("correction")?,
             sums: Sums {
+                comm: operator.comm(),
                 alignment: sum()?,
                 last_alignment: sum()?,
                 energy: sum()?,
@@ -223,7 +231,7 @@ impl<'a, B: Backend> State<'a, B> {
     /// Sets the residual of the caller's guess, or else of the preconditioner's, and returns its norm.
     fn start(&mut self, preconditioner: &mut dyn Preconditioner<B>) -> Result<f64> {
         sum_of_squares(f64::MAX, self.x, &mut self.sums.squares)?;
-        if self.sums.squares.get()? == 0.0 {
+        if self.sums.squares.total(self.sums.comm)? == 0.0 {
             convert(1.0 / self.rhs_norm, self.rhs, &mut self.residual)?;
             let residual = self.projected_norm(1.0)?;
             if !preconditioner.guess(self.rhs_norm, &self.residual, self.x)? {
@@ -242,14 +250,14 @@ impl<'a, B: Backend> State<'a, B> {
     fn recompute_residual(&mut self) -> Result<f64> {
         self.operator.apply(self.x, &mut self.residual)?;
         subtract_from(1.0 / self.rhs_norm, self.rhs, &mut self.residual, &mut self.sums.squares)?;
-        self.projected_norm(self.sums.squares.get()?.sqrt())
+        self.projected_norm(self.sums.squares.total(self.sums.comm)?.sqrt())
     }
 
     /// Takes the null space out of the residual, whose norm is `unprojected`.
     fn projected_norm(&mut self, unprojected: f64) -> Result<f64> {
         let Some(null_space) = self.null_space else { return Ok(unprojected) };
         null_space.project(&mut self.residual)?;
-        norm(&self.residual, &mut self.sums.squares)
+        norm(&self.residual, &mut self.sums.squares, self.sums.comm)
     }
 
     /// The residual that a random change in the last bit of each entry of `x` causes.
@@ -257,23 +265,32 @@ impl<'a, B: Backend> State<'a, B> {
         fill_with_noise(&mut self.direction)?;
         weigh(f64::EPSILON, self.x, &mut self.direction)?;
         self.operator.apply(&self.direction, &mut self.scratch)?;
-        Ok(norm(&self.scratch, &mut self.sums.squares)? / self.rhs_norm)
+        Ok(norm(&self.scratch, &mut self.sums.squares, self.sums.comm)? / self.rhs_norm)
     }
 
-    /// One iteration, from a residual of this `norm`. The host waits only at its end.
-    fn step(&mut self, preconditioner: &mut dyn Preconditioner<B>, norm: f64) -> Result<Step> {
-        self.iterations += 1;
+    /// Makes the next direction from a residual of about this `norm`.
+    fn turn(&mut self, preconditioner: &mut dyn Preconditioner<B>, norm: f64) -> Result<()> {
         let Self { residual, direction, scratch, sums, .. } = self;
         let owed = std::mem::take(&mut self.owes_step).then_some((self.rhs_norm, &mut *self.x));
         match preconditioner.apply_in_single(residual, norm)? {
-            Some(correction) => sums.turn(correction, residual, direction, owed)?,
+            Some(correction) => sums.turn(correction, residual, direction, owed),
             None => {
                 preconditioner.apply(residual, scratch)?;
-                sums.turn(scratch, residual, direction, owed)?;
+                sums.turn(scratch, residual, direction, owed)
             }
         }
+    }
+
+    /// One iteration, from a residual of this `norm`. The host of a lone rank waits only at its end.
+    fn step(&mut self, preconditioner: &mut dyn Preconditioner<B>, norm: f64) -> Result<Step> {
+        self.iterations += 1;
+        if !std::mem::take(&mut self.has_turned) {
+            self.turn(preconditioner, norm)?;
+        }
+        let Self { residual, direction, scratch, sums, .. } = self;
         self.operator.apply(direction, scratch)?;
         dot(direction, scratch, &mut sums.energy)?;
+        Sum::complete(sums.comm, &mut [&mut sums.energy])?;
         descend(
             Scalar::Quotient(&sums.alignment, &sums.energy),
             scratch,
@@ -281,11 +298,25 @@ impl<'a, B: Backend> State<'a, B> {
             &mut sums.squares,
         )?;
         self.null_space.map_or(Ok(()), |null_space| null_space.project(residual))?;
-        Ok(Step {
-            residual: sums.squares.get()?.sqrt(),
-            alignment: sums.alignment.get()?,
-            energy: sums.energy.get()?,
-        })
+        Ok(Step { alignment: sums.alignment.get()?, energy: sums.energy.get()? })
+    }
+
+    /// The norm of the residual after a step, which was `before` it.
+    ///
+    /// If another step `will_follow`, several ranks turn first. The norm then travels with the next
+    /// alignment, and an iteration takes two sums over the ranks rather than three.
+    fn measure(
+        &mut self,
+        preconditioner: &mut dyn Preconditioner<B>,
+        before: f64,
+        will_follow: bool,
+    ) -> Result<f64> {
+        self.has_turned = will_follow && !self.sums.comm.is_alone();
+        if !self.has_turned {
+            return Ok(self.sums.squares.total(self.sums.comm)?.sqrt());
+        }
+        self.turn(preconditioner, before)?;
+        Ok(self.sums.squares.get()?.sqrt())
     }
 
     /// Takes the step that `x` is owed.
@@ -318,6 +349,7 @@ impl<B: Backend> Sums<B> {
     ) -> Result<()> {
         std::mem::swap(&mut self.alignment, &mut self.last_alignment);
         dot(correction, residual, &mut self.alignment)?;
+        Sum::complete(self.comm, &mut [&mut self.alignment, &mut self.squares])?;
         let Some((unit, x)) = owed else { return convert(1.0, correction, direction) };
         let alpha = Scalar::Quotient(&self.last_alignment, &self.energy);
         let beta = Scalar::Quotient(&self.alignment, &self.last_alignment);
@@ -325,16 +357,20 @@ impl<B: Backend> Sums<B> {
     }
 }
 
-/// The Euclidean norm, even where its square is out of range.
-pub(crate) fn norm<B: Backend>(vector: &Vector<f64, B>, squares: &mut Sum<B>) -> Result<f64> {
+/// The Euclidean norm over all ranks, even where its square is out of range.
+pub(crate) fn norm<B: Backend>(
+    vector: &Vector<f64, B>,
+    squares: &mut Sum<B>,
+    comm: Comm,
+) -> Result<f64> {
     sum_of_squares(1.0, vector, squares)?;
-    let scale = match squares.get()? {
+    let scale = match squares.total(comm)? {
         square if square < 1e-200 => 1e200,
         f64::INFINITY => 1e-200,
         square => return Ok(square.sqrt()),
     };
     sum_of_squares(scale, vector, squares)?;
-    Ok(squares.get()?.sqrt() / scale)
+    Ok(squares.total(comm)?.sqrt() / scale)
 }
 
 elementwise! {

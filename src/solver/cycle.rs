@@ -119,10 +119,13 @@ impl<T: Real, B: Backend> VCycle<T, B> {
         top_rhs(&mut self.levels, &mut self.bottom)
     }
 
-    /// Runs one cycle from zero, and returns its solution. The host never waits for the device.
+    /// Runs one cycle from zero, and returns its solution. The host waits for the device only to
+    /// talk to other ranks.
     pub fn run(&mut self) -> Result<&Vector<T, B>> {
         #[cfg(feature = "cuda")]
-        if let Some(cuda) = self.bottom.rhs.backend().cuda().cloned() {
+        if let Some(cuda) = self.bottom.rhs.backend().cuda().cloned()
+            && self.levels.iter().all(|level| level.operator.comm().is_alone())
+        {
             let graph = match &mut self.graph {
                 Some(graph) => graph,
                 None => self.graph.insert(

@@ -132,8 +132,9 @@ fn correct<B: Backend>(
     inverse: &mut dyn Preconditioner<B>,
     sum: &mut Sum<B>,
 ) -> Result<(Vector<f64, B>, Measure)> {
+    let comm = subspace.pencil.mass.comm();
     let mut product =
-        |a: &Vector<f64, B>, b: &Vector<f64, B>| dot(a, b, sum).and_then(|()| sum.get());
+        |a: &Vector<f64, B>, b: &Vector<f64, B>| dot(a, b, sum).and_then(|()| sum.total(comm));
     let (mut residual, mut other) = (subspace.vector()?, subspace.vector()?);
     let vector = &subspace.basis[mode];
     subspace.pencil.stiffness.apply(vector, &mut residual)?;

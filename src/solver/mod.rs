@@ -1,7 +1,8 @@
 //! Iterative solvers for symmetric positive operators, on either backend.
 //!
 //! An entry whose diagonal is zero is held at zero: it is zero in every right-hand side and
-//! solution, and operators keep it so. That is how Dirichlet unknowns pass through this layer.
+//! solution, and operators keep it so. That is how Dirichlet unknowns, and the ghosts of other
+//! ranks' unknowns, pass through this layer.
 
 mod aggregation;
 mod algebraic;

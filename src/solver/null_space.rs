@@ -9,7 +9,8 @@ use super::card;
 use super::csr::Csr;
 use super::matrix::SparseMatrix;
 use crate::Result;
-use crate::device::{Backend, Vector};
+use crate::comm::Comm;
+use crate::device::{Backend, Vector, ViewRef};
 
 /// Runs are cut at this length, so that one large body still spreads over all threads.
 const LONGEST_RUN: usize = 2048;
@@ -27,11 +28,22 @@ pub struct NullSpace<B: Backend> {
     spread: Csr<f64, B>,
     /// A value for each run and for each body.
     scratch: RefCell<[Vector<f64, B>; 2]>,
+    comm: Comm,
 }
 
 impl<B: Backend> NullSpace<B> {
     /// The constants of `bodies` bodies. `body_of_dof` is `u32::MAX` for an entry in none of them.
     pub fn new(backend: &B, body_of_dof: Vec<u32>, bodies: usize) -> Result<Self> {
+        Self::shared(backend, body_of_dof, bodies, Comm::default())
+    }
+
+    /// The same for bodies that may reach over all ranks.
+    pub(crate) fn shared(
+        backend: &B,
+        body_of_dof: Vec<u32>,
+        bodies: usize,
+        comm: Comm,
+    ) -> Result<Self> {
         let runs: Vec<&[u32]> =
             body_of_dof.chunk_by(u32::eq).flat_map(|run| run.chunks(LONGEST_RUN)).collect();
         let spread = SparseMatrix::from_rows(runs.len(), bodies, |run, row| {
@@ -40,9 +52,11 @@ impl<B: Backend> NullSpace<B> {
             }
         });
         let members = spread.transposed();
+        let mut sizes: Vec<usize> = members
+            .map_rows(|body| members.row(body).map(|(run, _)| runs[run as usize].len()).sum());
+        comm.add_up(&mut sizes);
         let average = SparseMatrix::from_rows(bodies, runs.len(), |body, row| {
-            let size: usize = members.row(body).map(|(run, _)| runs[run as usize].len()).sum();
-            members.row(body).for_each(|(run, _)| row.add(run, 1.0 / size as f64));
+            members.row(body).for_each(|(run, _)| row.add(run, 1.0 / sizes[body] as f64));
         });
         let mut starts = vec![0];
         runs.iter().for_each(|run| starts.push(starts[starts.len() - 1] + run.len()));
@@ -55,6 +69,7 @@ impl<B: Backend> NullSpace<B> {
                 Vector::zeros(backend, "run sums", [runs.len()])?,
                 Vector::zeros(backend, "body means", [bodies])?,
             ]),
+            comm,
         })
     }
 
@@ -64,6 +79,11 @@ impl<B: Backend> NullSpace<B> {
         let [runs, bodies] = &mut *self.scratch.borrow_mut();
         self.sum_runs(vector, runs)?;
         self.average.multiply(runs, bodies)?;
+        if !self.comm.is_alone() {
+            let mut means = bodies.to_vec()?;
+            self.comm.add_up(&mut means);
+            bodies.copy_from(&ViewRef::from_slice("body means", [means.len()], &means)?)?;
+        }
         self.spread.multiply(bodies, runs)?;
         self.shift_runs(runs, vector)
     }

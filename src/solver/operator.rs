@@ -1,6 +1,7 @@
 //! What the solvers ask of an operator.
 
 use crate::Result;
+use crate::comm::Comm;
 use crate::device::{Backend, Real, Vector};
 use crate::operator::{Executor, Operator, Precision, Relaxation};
 
@@ -9,6 +10,11 @@ use crate::operator::{Executor, Operator, Precision, Relaxation};
 pub trait LinearOperator<T: Real, B: Backend> {
     /// The length of the vectors that it acts on.
     fn len(&self) -> usize;
+
+    /// The ranks that each hold a part of those vectors.
+    fn comm(&self) -> Comm {
+        Comm::default()
+    }
 
     /// Sets `dst = A src`.
     fn apply(&self, src: &Vector<T, B>, dst: &mut Vector<T, B>) -> Result<()>;
@@ -31,6 +37,10 @@ pub trait LinearOperator<T: Real, B: Backend> {
 impl<T: Precision, B: Executor> LinearOperator<T, B> for Operator<T, B> {
     fn len(&self) -> usize {
         self.space().dofs()
+    }
+
+    fn comm(&self) -> Comm {
+        self.space().comm()
     }
 
     fn apply(&self, src: &Vector<T, B>, dst: &mut Vector<T, B>) -> Result<()> {

@@ -15,11 +15,11 @@ pub(super) fn largest_eigenvalue<T: Real, B: Backend>(
     steps: usize,
     [mut current, mut previous, scaled, product]: [&mut Vector<T, B>; 4],
 ) -> Result<f64> {
-    let mut sum = Sum::new(current.backend())?;
+    let (mut sum, comm) = (Sum::new(current.backend())?, operator.comm());
     fill_with_noise(current)?;
     begin(0.0, inverse_diagonal, current, previous, scaled, &mut sum)?;
     // The vectors are kept unnormalised, next to their norms.
-    let (mut norm, mut previous_norm) = (sum.get()?.sqrt(), 1.0);
+    let (mut norm, mut previous_norm) = (sum.total(comm)?.sqrt(), 1.0);
     let mut tridiagonal = DMatrix::zeros(steps, steps);
     for step in 0..steps {
         operator.apply(scaled, product)?;
@@ -32,13 +32,13 @@ pub(super) fn largest_eigenvalue<T: Real, B: Backend>(
             previous,
             &mut sum,
         )?;
-        let alpha = sum.get()? / norm;
+        let alpha = sum.total(comm)? / norm;
         tridiagonal[(step, step)] = alpha;
         if step + 1 == steps {
             break;
         }
         orthogonalise(alpha / norm, inverse_diagonal, current, previous, scaled, &mut sum)?;
-        (previous_norm, norm) = (norm, sum.get()?.sqrt());
+        (previous_norm, norm) = (norm, sum.total(comm)?.sqrt());
         // A small operator soon has no new direction to give.
         if norm <= T::EPSILON.to_f64().sqrt() * alpha {
             break;

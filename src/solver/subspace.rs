@@ -137,7 +137,7 @@ impl<'a, B: Backend> Subspace<'a, B> {
         for ((operator, vector), product) in factors.zip(&mut products) {
             operator.apply(vector, product)?;
         }
-        let dots = dot_products(&self.basis, &products)?;
+        let dots = dot_products(&self.basis, &products, self.pencil.mass.comm())?;
         self.spare.extend(products);
         Ok(dots)
     }
@@ -155,7 +155,7 @@ impl<'a, B: Backend> Subspace<'a, B> {
         if self.null_loads.is_empty() {
             return Ok(());
         }
-        let shares = dot_products(&self.null_loads, &self.basis[first..])?;
+        let shares = dot_products(&self.null_loads, &self.basis[first..], self.pencil.mass.comm())?;
         for (vector, shares) in self.basis[first..].iter_mut().zip(shares.column_iter()) {
             for (null, &share) in self.pencil.null.iter().zip(&shares) {
                 take_out(share, null, vector)?;

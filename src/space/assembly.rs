@@ -49,7 +49,8 @@ impl Space {
         runs.map(|blocks| visit(self.leaves_of(blocks))).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// Like [`Self::map_runs`], and returns also the vector that `visit` adds to.
+    /// Like [`Self::map_runs`], and returns also the vector that `visit` adds to on all ranks. Its
+    /// ghosts are zero.
     pub(crate) fn assemble<R: Send>(
         &self,
         visit: impl Fn(Range<usize>, &mut Assembler) -> Result<R> + Sync,
@@ -77,6 +78,7 @@ impl Space {
             foreign.into_iter().for_each(|(dof, value)| vector[dof as usize] += value);
             results.push(result);
         }
+        self.return_ghosts(&mut vector);
         Ok((vector, results))
     }
 }

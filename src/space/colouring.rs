@@ -4,7 +4,7 @@ use super::Space;
 use crate::device::exclusive_scan_in_place;
 use crate::mesh::slots;
 
-/// The blocks of a space, sorted by colour.
+/// The blocks of a space, sorted by stage and colour. Each stage has colours of its own.
 pub(crate) struct Colouring {
     blocks: Vec<u32>,
     starts: Vec<u32>,
@@ -39,7 +39,12 @@ impl Colouring {
             first_colour += u32::BITS;
         }
 
-        let mut starts = vec![0; colours.iter().max().map_or(1, |last| last + 2)];
+        let per_stage = colours.iter().max().map_or(0, |last| last + 1);
+        colours
+            .iter_mut()
+            .zip(space.stages())
+            .for_each(|(colour, stage)| *colour += stage as usize * per_stage);
+        let mut starts = vec![0; space.stage_count() * per_stage + 1];
         colours.iter().for_each(|&colour| starts[colour] += 1);
         exclusive_scan_in_place(&mut starts[..], 0).expect("a scan on the host cannot fail");
         let (mut next, mut blocks) = (starts.clone(), vec![0; colours.len()]);

@@ -31,8 +31,7 @@ impl Mask {
     /// The mask of each leaf, or nothing if no leaf hangs.
     pub(super) fn of_leaves(forest: &Forest) -> Vec<Self> {
         let (trees, dimension) = (forest.trees(), forest.mesh().dimension());
-        let leaves = || (0..forest.cell_count()).into_par_iter();
-        if dimension == 1 || leaves().all(|leaf| forest.level(leaf) == forest.level(0)) {
+        if dimension == 1 || forest.is_uniform() {
             return Vec::new();
         }
         let in_use: Vec<AtomicBool> = (0..trees.entity_count()).map(|_| false.into()).collect();
@@ -42,6 +41,9 @@ impl Mask {
                 .iter()
                 .for_each(|&entity| in_use[entity as usize].store(true, Relaxed));
         });
+        for (stitch, used) in forest.seams().hear(|entity| u8::from(in_use[entity].load(Relaxed))) {
+            in_use[stitch.entity].fetch_or(used == 1, Relaxed);
+        }
         let mask = |&id: &u32| {
             let Some(parent) = trees.parent(id) else { return Self(0) };
             let position = trees.cell(id).position();

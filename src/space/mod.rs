@@ -4,6 +4,7 @@ mod assembly;
 mod colouring;
 mod evaluator;
 mod functions;
+mod ghosts;
 mod hanging;
 mod numbering;
 mod strands;
@@ -16,6 +17,7 @@ pub use functions::Sample;
 pub(crate) use assembly::Assembler;
 pub(crate) use colouring::Colouring;
 pub(crate) use evaluator::Evaluator;
+pub(crate) use ghosts::Stage;
 #[cfg(feature = "cuda")]
 pub(crate) use hanging::half_table;
 pub(crate) use hanging::{Constraints, Mask};
@@ -23,6 +25,7 @@ use numbering::Numbering;
 pub(crate) use strands::Strands;
 
 use crate::basis::MAX_DEGREE;
+use crate::comm::Comm;
 use crate::device::Backend;
 use crate::mesh::{ALL, Forest, Mesh, slots};
 use crate::{Error, Result};
@@ -46,7 +49,8 @@ impl Blocking {
 /// The continuous piecewise polynomials of one degree, with a node at each Gauss-Lobatto point.
 ///
 /// A vector of this space holds, in order: the unknowns private to each block of leaves, those that
-/// blocks share, and those that Dirichlet conditions fix. Hanging nodes have no unknowns.
+/// blocks share, and those that Dirichlet conditions fix. Hanging nodes have no unknowns. On several
+/// ranks, each holds the unknowns that it owns, and then *ghosts* of those that its cells read from others.
 pub struct Space {
     forest: Forest,
     degree: usize,
@@ -56,6 +60,8 @@ pub struct Space {
     nodes: Vec<NodePlace>,
     layout: Layout,
     numbering: Numbering,
+    /// The unknowns of all ranks: the free ones, and all.
+    totals: [usize; 2],
     constraints: Constraints<f64>,
     colouring: OnceLock<Colouring>,
 }
@@ -163,6 +169,10 @@ impl Space {
         let strands = Strands::new(forest.cell_count(), block_cells);
         let layout = Layout { block_cells, strands, masks: Mask::of_leaves(&forest) };
         let numbering = Numbering::new(&forest, &layout, degree, &forest.faces(&is_fixed))?;
+        let fixed =
+            numbering.owned_by(numbering::FIXED, 0..forest.cell_count().div_ceil(block_cells));
+        let mut totals = [fixed.start, fixed.end];
+        forest.comm().add_up(&mut totals);
         let nodes = node_places(dimension, degree);
         let constraints = Constraints::new(dimension, degree);
         let fixed_labels = (0..forest.mesh().face_labels().len()).map(is_fixed).collect();
@@ -174,6 +184,7 @@ impl Space {
             nodes,
             layout,
             numbering,
+            totals,
             constraints,
             colouring: OnceLock::new(),
         })
@@ -182,6 +193,12 @@ impl Space {
     /// The space with the same conditions on another `forest` of this mesh, or of another `degree`.
     pub(crate) fn on(&self, forest: Forest, degree: usize) -> Result<Self> {
         Self::new(forest, degree, |label| self.fixed_labels[label], self.blocking)
+    }
+
+    /// The same space in equal shares on the first `ranks` ranks, unless it lies so already.
+    pub(crate) fn spread_over(&self, ranks: usize) -> Result<Option<Arc<Self>>> {
+        let forest = self.forest.spread_over(ranks);
+        forest.map(|forest| self.on(forest, self.degree).map(Arc::new)).transpose()
     }
 
     /// The cells.
@@ -199,17 +216,32 @@ impl Space {
         self.degree
     }
 
-    /// The number of unknowns, fixed ones included: the length of a vector of this space.
+    /// The length of a vector of this space: the unknowns, fixed ones and ghosts included.
     pub fn dofs(&self) -> usize {
-        self.fixed().end
+        self.fixed().end + self.ghost_route().targets.indices.len()
     }
 
-    /// The unknowns that Dirichlet conditions fix. They come last.
+    /// The unknowns of all ranks, fixed ones included.
+    pub fn total_dofs(&self) -> usize {
+        self.totals[1]
+    }
+
+    /// Those of them that are not fixed.
+    pub(crate) fn total_free(&self) -> usize {
+        self.totals[0]
+    }
+
+    /// The ranks that share it.
+    pub(crate) fn comm(&self) -> Comm {
+        self.forest.comm()
+    }
+
+    /// The unknowns that Dirichlet conditions fix. Only ghosts come after them.
     pub fn fixed(&self) -> Range<usize> {
         self.numbering.owned_by(numbering::FIXED, 0..self.block_count())
     }
 
-    /// The free unknowns that several blocks touch.
+    /// The free unknowns that several blocks or ranks touch.
     pub(crate) fn shared(&self) -> Range<usize> {
         self.numbering.owned_by(numbering::SHARED, 0..self.block_count())
     }

@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use super::ghosts::{Ownership, Usage};
 use super::{Layout, Run};
+use crate::comm::Route;
 use crate::device::exclusive_scan_in_place;
-use crate::mesh::{Face, Forest, slots};
+use crate::mesh::{Face, Forest, Stitch, slots};
 use crate::{Error, Result};
 
 /// The classes of unknowns, in the order in which a vector holds them.
@@ -31,6 +33,8 @@ pub(super) struct Numbering {
     /// The first unknown that each block owns, class after class, and then the total.
     starts: Vec<u32>,
     blocks: usize,
+    /// From the unknowns that other ranks read to their ghosts there.
+    pub ghost_route: Route,
 }
 
 impl Numbering {
@@ -73,7 +77,7 @@ impl Numbering {
             }
             owned
         };
-        let owned_slots: Vec<u32> = leaves().map(claim).collect();
+        let mut owned_slots: Vec<u32> = leaves().map(claim).collect();
         fixed.par_iter().with_min_len(256).for_each(|face| {
             let source = layout.sources(forest, face.cell as usize);
             let side = slots::of_side(dimension, face.side.into());
@@ -81,6 +85,22 @@ impl Numbering {
                 classes[source(slot).0].store(FIXED, Relaxed);
             }
         });
+
+        let ownership = Ownership::settle(forest, |entity| {
+            let (have, class) =
+                (first_visits[entity].load(Relaxed) != u32::MAX, classes[entity].load(Relaxed));
+            Usage::new(have || class != PRIVATE, have, class == FIXED)
+        });
+        for (stitch, is_fixed) in &ownership.lent {
+            classes[stitch.entity].fetch_max(if *is_fixed { FIXED } else { SHARED }, Relaxed);
+        }
+        for stitch in &ownership.borrowed {
+            let first = first_visits[stitch.entity].load(Relaxed) as usize;
+            if first != u32::MAX as usize {
+                owned_slots[first / slot_count] &= !(1 << (first % slot_count));
+            }
+        }
+        let size_of = |stitch: &Stitch| (degree as u32 - 1).pow(stitch.span as u32);
 
         let for_each_owned = |block: usize, act: &mut dyn FnMut(usize, usize, u32)| {
             for leaf in block * block_cells..forest.cell_count().min((block + 1) * block_cells) {
@@ -98,16 +118,17 @@ impl Numbering {
             counts
         };
         let counts: Vec<[u32; 3]> = (0..blocks).into_par_iter().map(count).collect();
-        let total: u64 = counts.iter().flatten().map(|&count| u64::from(count)).sum();
+        let ghosts = ownership.borrowed.iter().map(size_of);
+        let total: u64 = counts.iter().flatten().copied().chain(ghosts).map(u64::from).sum();
         if total >= u64::from(u32::MAX) {
             let limit = u32::MAX - 1;
             return Err(Error::TooLarge(format!(
-                "it has {total} unknowns, and the limit is {limit}"
+                "it has {total} unknowns, and the limit is {limit} on one rank"
             )));
         }
         let by_class = (0..3).flat_map(|class| counts.iter().map(move |counts| counts[class]));
         let mut starts: Vec<u32> = by_class.chain([0]).collect();
-        exclusive_scan_in_place(&mut starts[..], 0)?;
+        let mut next_ghost = exclusive_scan_in_place(&mut starts[..], 0)?;
 
         let first_dofs = first_visits;
         (0..blocks).into_par_iter().for_each(|block| {
@@ -138,10 +159,26 @@ impl Numbering {
                 }
             });
         });
-        let first_dofs = first_dofs.into_iter().map(AtomicU32::into_inner).collect();
+        let mut first_dofs = Vec::from_iter(first_dofs.into_iter().map(AtomicU32::into_inner));
+        for stitch in &ownership.borrowed {
+            first_dofs[stitch.entity] = next_ghost;
+            next_ghost += size_of(stitch);
+        }
+        let ghost_route = ownership.route(forest, |stitch| {
+            first_dofs[stitch.entity]..first_dofs[stitch.entity] + size_of(&stitch)
+        });
         let classes = classes.into_iter().map(AtomicU8::into_inner).collect();
         let strand_count = layout.strands.count as u8;
-        Ok(Self { first_dofs, classes, strand_count, filled, owned_slots, starts, blocks })
+        Ok(Self {
+            first_dofs,
+            classes,
+            strand_count,
+            filled,
+            owned_slots,
+            starts,
+            blocks,
+            ghost_route,
+        })
     }
 
     #[inline]

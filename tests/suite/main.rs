@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod adapt;
+mod agreement;
 mod algorithms;
 mod backends;
 mod cells;
@@ -17,6 +18,7 @@ mod memory;
 mod msh;
 mod multigrid;
 mod problem;
+mod ranks;
 mod scatter_views;
 mod seeded;
 mod shapes;

@@ -58,13 +58,13 @@ fn sweep([x, y, z]: Point) -> Point {
     [taper * (1.5 * x * cos - y * sin), taper * (1.5 * x * sin + y * cos), 2.5 * z]
 }
 
-fn simplices(shape: Shape, boxes: usize, order: usize) -> Mesh {
+pub fn simplices(shape: Shape, boxes: usize, order: usize) -> Mesh {
     let sample = Sample::new(Fill::Only(shape), boxes, order, true, &mut rng(1));
     sample.mapped(warp).builder().build(&ReadOptions::default()).unwrap()
 }
 
 /// Squares of one cell each, which do not touch.
-fn islands(count: usize) -> Mesh {
+pub fn islands(count: usize) -> Mesh {
     let mut builder = Mesh::builder("islands");
     for island in 0..count {
         let corners = [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]];
@@ -91,7 +91,7 @@ fn plate(shape: Shape, boxes: usize) -> ProblemBuilder {
 }
 
 /// A jump that the cells do not follow.
-fn slab() -> ProblemBuilder {
+pub fn slab() -> ProblemBuilder {
     Problem::on(simplices(Shape::Tetrahedron, 3, 1)).conductivity("if(x < 0.37, 1e6, 1)")
 }
 

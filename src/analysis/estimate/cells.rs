@@ -134,9 +134,10 @@ impl Equation<'_> {
             };
         let totals: Vec<Result<[f64; 2]>> = tasks.into_par_iter().enumerate().map(run).collect();
         let totals = totals.into_iter().collect::<Result<Vec<_>>>()?;
-        let [energy, magnitude] = [0, 1].map(|kind| totals.iter().map(|task| task[kind]).sum());
+        let [energy, magnitude] =
+            [0, 1].map(|kind| space.comm().sum(totals.iter().map(|task| task[kind]).sum()));
         Ok((
-            Estimate { cells: errors, energy, magnitude, dominance: 1.0 },
+            Estimate { cells: errors, energy, magnitude, dominance: 1.0, comm: space.comm() },
             Sides { side_points, outflows, means },
         ))
     }

@@ -1,15 +1,13 @@
 //! The flux that is unaccounted for at each face: jumps, and the Neumann and Robin residuals.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
+use super::neighbours::Neighbours;
 use super::{Estimate, lattice_weights};
 use crate::Result;
 use crate::analysis::equation::Equation;
-use crate::basis::{Rule, Table, contract};
-use crate::mesh::{CellPoints, Face, faces_in, slots};
+use crate::basis::Rule;
+use crate::mesh::{CellPoints, Face, faces_in};
 use crate::operator::Form;
 use crate::space::{Evaluator, Space};
 
@@ -24,28 +22,16 @@ pub(super) struct Sides {
 }
 
 impl Sides {
-    fn outflow(&self, number: usize) -> &[f64] {
+    pub fn outflow(&self, number: usize) -> &[f64] {
         &self.outflows[number * self.side_points..][..self.side_points]
     }
-}
 
-/// Finds the side across a face, and reads it in the order of the side that asks.
-struct Neighbours<'a> {
-    space: &'a Space,
-    /// For each entity, the exclusive or of one plus the number of each side that it is. A side
-    /// takes its own out to find the other's.
-    sides_of: Vec<AtomicU32>,
-    /// For two sides' orientations to their face, where the second has each point of the first.
-    matches: Vec<Vec<usize>>,
-    /// From the points of a line to those of each of its halves.
-    halves: [Table; 2],
-}
-
-/// What lies across a side.
-struct Neighbour {
-    leaf: usize,
-    side: usize,
-    is_coarser: bool,
+    /// The flux with which `side` of `leaf` answers an error of 1 on it. The factor makes the estimate
+    /// exact for the Legendre polynomial that leads the error, and the root is a thin layer's.
+    pub fn conductance(&self, degree: usize, leaf: usize, side: usize) -> f64 {
+        let (factor, means) = ((4 * degree + 2) as f64, &self.means[leaf]);
+        factor * means[side / 2] + (means[side / 2] * means[3]).sqrt()
+    }
 }
 
 impl Equation<'_> {
@@ -65,15 +51,9 @@ impl Equation<'_> {
             let stiffness = sides.means[face.cell as usize][usize::from(face.side / 2)];
             estimate.dominance = estimate.dominance.max(transfer / stiffness);
         }
-        let (sides, neighbours) = (&*sides, Neighbours::new(space, rule));
+        estimate.dominance = space.comm().merged(estimate.dominance, f64::max);
+        let neighbours = Neighbours::new(space, rule, sides);
         let weights = lattice_weights(rule, mesh.dimension() - 1);
-        // The flux with which a side answers an error of 1 on it. The factor makes the estimate
-        // exact for the Legendre polynomial that leads the error, and the root is a thin layer's.
-        let factor = (4 * space.degree() + 2) as f64;
-        let conductance = |leaf: usize, side: usize| {
-            let means = &sides.means[leaf];
-            factor * means[side / 2] + (means[side / 2] * means[3]).sqrt()
-        };
 
         let of_run = |leaves: Range<usize>| {
             let first = faces.partition_point(|face| (face.cell as usize) < leaves.start);
@@ -87,13 +67,12 @@ impl Equation<'_> {
                 if label.is_some_and(|(label, _)| self.is_fixed(label)) {
                     continue;
                 }
-                let mut inward = conductance(leaf, side);
+                let mut inward = sides.conductance(space.degree(), leaf, side);
                 let neighbour = neighbours.find(leaf, side);
                 match &neighbour {
-                    Some(other) if other.is_coarser || (leaf, side) < (other.leaf, other.side) => {
-                        let area =
-                            neighbours.read(sides, leaf, side, other, &mut across, &mut spare);
-                        inward += area * conductance(other.leaf, other.side);
+                    Some(other) if other.is_coarser || other.is_later => {
+                        let area = neighbours.read(leaf, side, other, &mut across, &mut spare);
+                        inward += area * other.conductance;
                     }
                     None if label.is_some_and(|(l, _)| mesh.face_labels()[l].share() == 1.0) => {
                         across.clear();
@@ -119,9 +98,11 @@ impl Equation<'_> {
             }
             Ok((leaves, own, others))
         };
+        estimate.cells.resize(neighbours.leaf_count(), 0.0);
         for (leaves, own, others) in space.map_runs(of_run)? {
             leaves.zip(own).chain(others).for_each(|(leaf, error)| estimate.cells[leaf] += error);
         }
+        neighbours.hand_back(&mut estimate.cells);
         Ok(())
     }
 
@@ -169,86 +150,4 @@ impl Equation<'_> {
 
 fn integrate_on_side(points: &CellPoints, side: usize, values: &[f64]) -> f64 {
     values.iter().enumerate().map(|(point, value)| value * points.surface(side, point).0).sum()
-}
-
-impl<'a> Neighbours<'a> {
-    fn new(space: &'a Space, rule: &Rule) -> Self {
-        let (forest, dimension) = (space.forest(), space.mesh().dimension());
-        let entities = (0..forest.trees().entity_count()).into_par_iter();
-        let sides_of: Vec<AtomicU32> = entities.map(|_| 0.into()).collect();
-        forest.leaves().par_iter().enumerate().with_min_len(256).for_each(|(leaf, &id)| {
-            let entities = forest.trees().entities(id);
-            for side in 0..2 * dimension {
-                let entity = entities[slots::of_side(dimension, side)] as usize;
-                sides_of[entity].fetch_xor((leaf * 2 * dimension + side + 1) as u32, Relaxed);
-            }
-        });
-
-        // The side across the last axis spans the first ones, and so stands for any.
-        let (n, slot) = (rule.points.len(), slots::of_side(dimension, 2 * dimension - 2));
-        let in_face = |orientation: u8| {
-            let points = 0..n.pow(dimension as u32 - 1);
-            points.map(move |k| slots::index_in_entity(slot, orientation, n, [k % n, k / n, 0]))
-        };
-        let matching = |pair: u8| {
-            let find = |place| in_face(pair % 8).position(|other| other == place);
-            in_face(pair / 8).filter_map(find).collect()
-        };
-        let half = |half: f64| {
-            let points: Vec<f64> = rule.points.iter().map(|x| (half + x) / 2.0).collect();
-            Table::values(&rule.points, &points)
-        };
-        let matches = (0..64).map(matching).collect();
-        Self { space, sides_of, matches, halves: [0.0, 1.0].map(half) }
-    }
-
-    /// What is across `side` of `leaf`, unless that is finer leaves or nothing.
-    fn find(&self, leaf: usize, side: usize) -> Option<Neighbour> {
-        let (forest, dimension) = (self.space.forest(), self.space.mesh().dimension());
-        let (trees, id, count) = (forest.trees(), forest.leaves()[leaf], 2 * dimension);
-        let slot = slots::of_side(dimension, side);
-        let posted = |id: u32| self.sides_of[trees.entities(id)[slot] as usize].load(Relaxed);
-        let (other, is_coarser) = match posted(id) ^ (leaf * count + side + 1) as u32 {
-            0 if self.space.mask(leaf).borrowed_slots() >> slot & 1 == 1 => {
-                (posted(trees.parent(id)?), true)
-            }
-            other => (other, false),
-        };
-        let (number, count) = (other.checked_sub(1)?, count as u32);
-        Some(Neighbour {
-            leaf: (number / count) as usize,
-            side: (number % count) as usize,
-            is_coarser,
-        })
-    }
-
-    /// Sets `across` to the outflow of `other` at the points of `side`, per its reference area.
-    /// Returns that area as a share of the other's.
-    fn read(
-        &self,
-        sides: &Sides,
-        leaf: usize,
-        side: usize,
-        other: &Neighbour,
-        across: &mut Vec<f64>,
-        spare: &mut Vec<f64>,
-    ) -> f64 {
-        let (forest, dimension) = (self.space.forest(), self.space.mesh().dimension());
-        let (trees, id) = (forest.trees(), forest.leaves()[leaf]);
-        let orientation =
-            |id: u32, side| usize::from(trees.orientations(id)[slots::of_side(dimension, side)]);
-        let peer = if other.is_coarser { trees.parent(id).unwrap_or(id) } else { id };
-        let pair =
-            8 * orientation(peer, side) + orientation(forest.leaves()[other.leaf], other.side);
-        let outflow = sides.outflow(other.leaf * 2 * dimension + other.side);
-        let area = if other.is_coarser { 1.0 / f64::from(1 << (dimension - 1)) } else { 1.0 };
-        across.clear();
-        across.extend(self.matches[pair].iter().map(|&point| area * outflow[point]));
-        if other.is_coarser {
-            let (position, axes) = (trees.cell(id).position(), 0..dimension);
-            let along = axes.filter(|&axis| axis != side / 2);
-            contract(along.map(|axis| &self.halves[position >> axis & 1]), across, spare);
-        }
-        area
-    }
 }

@@ -10,16 +10,18 @@ mod cells;
 mod dirichlet;
 mod faces;
 mod modes;
+mod neighbours;
 
 use super::equation::Equation;
 use crate::Result;
 use crate::basis::Rule;
+use crate::comm::Comm;
 use crate::mesh::CellKind;
 use crate::space::Space;
 
 /// The estimated error of a function. The energies of several functions add up.
 pub(super) struct Estimate {
-    /// The energy of the error in each leaf.
+    /// The energy of the error in each leaf of this rank.
     pub cells: Vec<f64>,
     /// The energy of the function.
     pub energy: f64,
@@ -27,12 +29,14 @@ pub(super) struct Estimate {
     pub magnitude: f64,
     /// How many times stiffer than its cell the stiffest Robin face is, and at least 1.
     pub dominance: f64,
+    /// The ranks that share the leaves. They must all ask for any total at once.
+    pub comm: Comm,
 }
 
 impl Estimate {
     /// The energy of the whole error.
     pub fn total(&self) -> f64 {
-        self.cells.iter().sum()
+        self.comm.sum(self.cells.iter().sum())
     }
 
     /// The energy that errors are relative to: the exact solution's, as far as it is known.

@@ -71,7 +71,9 @@ impl Card {
             ))
         };
         cust::init(cust::CudaFlags::empty()).map_err(unusable)?;
-        let device = Device::get_device(0).map_err(unusable)?;
+        let cards = Device::num_devices().map_err(unusable)?.max(1);
+        let turn = crate::comm::RANK_ON_HOST.load(std::sync::atomic::Ordering::Relaxed) as u32;
+        let device = Device::get_device(turn % cards).map_err(unusable)?;
         let context = Context::new(device).map_err(unusable)?;
         let get = |attribute| {
             let mut value = 0;
@@ -138,6 +140,9 @@ impl Card {
     ///
     /// The bytes must be the caller's to write, on the card.
     pub unsafe fn zero(&self, start: *mut u8, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
         // SAFETY: as the caller promises.
         unsafe { call!(cuMemsetD8Async(start as u64, 0, bytes, self.enter()?)) }
     }

@@ -23,7 +23,8 @@ use self::driver::{Card, Module};
 use super::backend::{Backend, Sealed};
 use crate::{Error, Result};
 
-/// The first CUDA card that the process can see; `CUDA_VISIBLE_DEVICES` chooses among several.
+/// The first CUDA card that the process can see; `CUDA_VISIBLE_DEVICES` chooses among several. The
+/// ranks on one host take its cards in turn.
 ///
 /// It is a cheap handle that any thread may use. All handles share one stream in the card's primary
 /// context, so work takes effect in the order in which it is asked for.

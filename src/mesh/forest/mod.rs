@@ -1,27 +1,35 @@
 //! Uniform and local refinement: 2:1-balanced trees on the mesh's cells.
 
+mod partition;
+mod seams;
 pub(crate) mod slots;
 mod trees;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+pub(crate) use seams::{Seams, Stitch};
 pub(crate) use trees::{Cell, Trees};
 
 use super::{Face, Mesh};
+use crate::comm::Comm;
 use crate::{Error, Result};
 
 /// A refinement of a [`Mesh`]: its leaves, in space-filling order.
 ///
 /// Leaves that share part of a face or an edge differ by at most one level, and each has the exact
-/// geometry of its part of the root. Cloning is cheap.
+/// geometry of its part of the root. Cloning is cheap. On several ranks, each holds a run of the leaves.
 #[derive(Clone)]
 pub struct Forest {
     trees: Arc<Trees>,
     leaves: Arc<[u32]>,
+    comm: Comm,
+    /// The leaves before those of each rank, and then all.
+    starts: Arc<[usize]>,
+    seams: Arc<OnceLock<Seams>>,
 }
 
 impl Forest {
@@ -33,9 +41,15 @@ impl Forest {
 
     /// The forest whose leaves are the cells of `mesh`.
     pub fn new(mesh: impl Into<Arc<Mesh>>) -> Self {
-        let mesh = mesh.into();
-        let leaves = (0..mesh.cell_count() as u32).collect();
-        Self { trees: Arc::new(Trees::new(mesh)), leaves }
+        Self::shared(mesh.into(), Comm::default())
+    }
+
+    fn of(trees: Arc<Trees>, leaves: Vec<u32>, comm: Comm) -> Self {
+        let mut starts = vec![0];
+        comm.gather(leaves.len())
+            .into_iter()
+            .for_each(|count| starts.push(starts[starts.len() - 1] + count));
+        Self { trees, leaves: leaves.into(), comm, starts: starts.into(), seams: Arc::default() }
     }
 
     /// The mesh of the roots.
@@ -43,9 +57,35 @@ impl Forest {
         self.trees.mesh()
     }
 
-    /// The number of leaves.
+    /// The number of leaves on this rank.
     pub fn cell_count(&self) -> usize {
         self.leaves.len()
+    }
+
+    /// The number of leaves on all ranks.
+    pub fn total_cells(&self) -> usize {
+        self.starts[self.comm.size()]
+    }
+
+    /// The ranks that share the leaves.
+    pub(crate) fn comm(&self) -> Comm {
+        self.comm
+    }
+
+    /// What the leaves have in common with those of other ranks. All ranks must ask at once.
+    pub(crate) fn seams(&self) -> &Seams {
+        self.seams.get_or_init(|| Seams::new(&self.trees, self.comm, &self.leaves, |_| true))
+    }
+
+    /// Whether all leaves of all ranks have one level.
+    pub(crate) fn is_uniform(&self) -> bool {
+        self.have_one_level(&self.leaves)
+    }
+
+    fn have_one_level(&self, cells: &[u32]) -> bool {
+        let levels =
+            cells.par_iter().with_min_len(1 << 12).map(|&id| 1u32 << self.trees.cell(id).level);
+        self.comm.merged(levels.reduce(|| 0, |a, b| a | b), |a, b| a | b).count_ones() <= 1
     }
 
     /// How many times the root of `leaf` was halved to make it.
@@ -56,7 +96,7 @@ impl Forest {
     /// Halves every leaf `times` times.
     pub fn refined_uniformly(self, times: usize) -> Result<Self> {
         let growth = 2f64.powf(times as f64 * self.mesh().dimension() as f64);
-        check_leaf_count(self.cell_count() as f64 * growth)?;
+        check_leaf_count(self.total_cells() as f64 * growth / self.comm.size() as f64)?;
         (0..times).try_fold(self, |forest, _| {
             let all = vec![true; forest.cell_count()];
             forest.split(&all)
@@ -66,21 +106,27 @@ impl Forest {
     /// Halves the leaves for which `is_marked` holds, and as many more as balance needs.
     pub fn refined(self, is_marked: impl Fn(usize) -> bool + Sync + Send) -> Result<Self> {
         let mut marks: Vec<bool> = (0..self.cell_count()).into_par_iter().map(is_marked).collect();
-        self.balance(&self.leaves, &mut marks);
+        if !self.is_uniform() {
+            self.balance(&self.leaves, self.seams(), &mut marks);
+        }
         self.split(&marks)
     }
 
-    /// Merges every family of leaves that balance lets go, unless all leaves are roots.
+    /// Merges every family of leaves that balance lets go, unless all leaves are roots. No leaf changes
+    /// its rank, so the result needs [`Self::spread_over`] before it is coarsened again.
     pub(crate) fn coarsened(&self) -> Option<Self> {
         let family = 1 << self.mesh().dimension();
         let parent = |leaf: &u32| self.trees.parent(*leaf);
         let runs = || self.leaves.chunk_by(|a, b| parent(a).is_some() && parent(a) == parent(b));
         let (parents, mut stay_split): (Vec<u32>, Vec<bool>) =
             runs().filter_map(|run| Some((parent(&run[0])?, run.len() < family))).unzip();
-        if parents.is_empty() {
+        if self.comm.all(parents.is_empty()) {
             return None;
         }
-        self.balance(&parents, &mut stay_split);
+        if !self.have_one_level(&parents) {
+            let seams = Seams::new(&self.trees, self.comm, &parents, |index| !stay_split[index]);
+            self.balance(&parents, &seams, &mut stay_split);
+        }
 
         let mut stay_split = stay_split.into_iter();
         let mut leaves = Vec::new();
@@ -90,7 +136,7 @@ impl Forest {
                 _ => leaves.extend_from_slice(run),
             }
         }
-        Some(Self { trees: self.trees.clone(), leaves: leaves.into() })
+        Some(Self::of(self.trees.clone(), leaves, self.comm))
     }
 
     /// All cells and their topology.
@@ -137,7 +183,7 @@ impl Forest {
         of_root.collect()
     }
 
-    /// Splits the marked leaves, which must keep the balance.
+    /// Splits the marked leaves, which must keep the balance, and shares the leaves out anew.
     fn split(mut self, marks: &[bool]) -> Result<Self> {
         let marked = || self.leaves.iter().zip(marks).filter(|(_, mark)| **mark).map(|(id, _)| *id);
         if marked().any(|id| usize::from(self.trees.cell(id).level) == Self::MAX_LEVEL) {
@@ -152,28 +198,24 @@ impl Forest {
         for (&id, &mark) in self.leaves.iter().zip(marks) {
             leaves.extend(if mark { self.trees.children(id) } else { id..id + 1 });
         }
-        Ok(Self { trees: self.trees, leaves: leaves.into() })
+        let forest = Self::of(self.trees, leaves, self.comm);
+        Ok(forest.spread_over(forest.comm.size()).unwrap_or(forest))
     }
 
     /// Marks more of `cells` until no marked one touches a coarser unmarked one.
     ///
     /// A marked cell posts its level on the edges and faces of its parent that it touches, where the
     /// coarser neighbours find it.
-    fn balance(&self, cells: &[u32], marks: &mut [bool]) {
+    fn balance(&self, cells: &[u32], seams: &Seams, marks: &mut [bool]) {
         let (trees, dimension) = (self.trees(), self.mesh().dimension());
         let level = |id: u32| trees.cell(id).level;
-        if marks.iter().all(|&mark| mark)
-            || cells.par_iter().all(|&id| level(id) == level(cells[0]))
-        {
-            return;
-        }
         let shared_spans = 1.min(dimension - 1)..dimension;
         let shared: Vec<usize> = (0..slots::count(dimension))
             .filter(|&slot| shared_spans.contains(&slots::span(slot)))
             .collect();
         let posted: Vec<AtomicU8> = (0..trees.entity_count()).map(|_| AtomicU8::new(0)).collect();
         let mut fresh: Vec<usize> = (0..cells.len()).filter(|&index| marks[index]).collect();
-        while !fresh.is_empty() {
+        while self.comm.any(!fresh.is_empty()) {
             fresh.par_iter().for_each(|&index| {
                 let Some(parent) = trees.parent(cells[index]) else { return };
                 let cell = trees.cell(cells[index]);
@@ -182,6 +224,9 @@ impl Forest {
                     posted[trees.entities(parent)[slot] as usize].fetch_max(cell.level, Relaxed);
                 }
             });
+            for (stitch, level) in seams.hear(|entity| posted[entity].load(Relaxed)) {
+                posted[stitch.entity].fetch_max(level, Relaxed);
+            }
             let is_too_coarse = |id: u32| {
                 let (entities, level) = (trees.entities(id), level(id));
                 shared.iter().any(|&slot| posted[entities[slot] as usize].load(Relaxed) > level)

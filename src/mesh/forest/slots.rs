@@ -49,6 +49,17 @@ pub(crate) fn index_in_entity(
     extent: usize,
     place: [usize; 3],
 ) -> usize {
+    let own = in_entity(slot, orientation, extent, place);
+    own[0] + extent * (own[1] + extent * own[2])
+}
+
+/// [`index_in_entity`] along each of the entity's axes.
+pub(super) fn in_entity(
+    slot: usize,
+    orientation: u8,
+    extent: usize,
+    place: [usize; 3],
+) -> [usize; 3] {
     let mut own = [0; 3];
     for (rank, axis) in (0..3).filter(|&axis| digits(slot)[axis] == 1).enumerate() {
         let reversed = rank < 2 && orientation >> rank & 1 == 1;
@@ -57,5 +68,5 @@ pub(crate) fn index_in_entity(
     if orientation & 4 != 0 {
         own.swap(0, 1);
     }
-    own[0] + extent * (own[1] + extent * own[2])
+    own
 }

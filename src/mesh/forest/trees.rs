@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::slots;
+use super::{Forest, slots};
 use crate::mesh::Mesh;
 
 const UNSPLIT: u32 = u32::MAX;
@@ -34,6 +34,18 @@ impl Cell {
     pub fn child(&self, position: u32) -> Self {
         let anchor = [0, 1, 2].map(|axis| 2 * self.anchor[axis] + (position >> axis & 1));
         Self { root: self.root, level: self.level + 1, anchor }
+    }
+
+    /// The cell of `level` that it lies in.
+    pub fn ancestor(&self, level: u8) -> Self {
+        Self { root: self.root, level, anchor: self.anchor.map(|x| x >> (self.level - level)) }
+    }
+
+    /// A number that grows along the space-filling order. A cell has that of its first child.
+    pub fn order(&self) -> u128 {
+        let step = |order: u128, level| order << 3 | self.ancestor(level).position() as u128;
+        (1..=self.level).fold(self.root.into(), step)
+            << (3 * (Forest::MAX_LEVEL - usize::from(self.level)))
     }
 
     /// Its edge length in the root's reference cell.
@@ -112,6 +124,10 @@ impl Trees {
             Some(index) => &self.orientations[index * slots..][..slots],
             None => self.mesh.orientations(id as usize),
         }
+    }
+
+    pub(super) fn is_split(&self, id: u32) -> bool {
+        self.first_child.get(id as usize).is_some_and(|&first| first != UNSPLIT)
     }
 
     /// The children of a cell that has been split.

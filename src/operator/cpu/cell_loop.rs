@@ -1,24 +1,21 @@
 //! The loop over batches: gather, resolve hanging nodes, the cell kernel, and back.
 
-use std::sync::Arc;
-
 use super::cell::{self, Kernel, Recipe};
 use super::diagonal::Diagonal;
 use super::lanes::{Lanes, prefetch};
 use super::rows::{BatchRows, Rows};
-use super::schedule::{Finish, Shared, Sink, sum_blocks};
+use super::schedule::{Finish, Schedule, Shared, Sink};
 use super::step::Step;
 use crate::Result;
 use crate::device::{Cpu, Vector};
+use crate::operator::Relaxation;
 use crate::operator::batches::Batches;
 use crate::operator::executor::{CellJob, CellLoop};
-use crate::operator::{Relaxation, Scatter};
-use crate::space::{Constraints, Mask, Space};
+use crate::space::{Constraints, Mask};
 
 pub(super) struct CpuCells<V: Lanes> {
     zero: V,
-    space: Arc<Space>,
-    scatter: Scatter,
+    schedule: Schedule<V::Real>,
     parts: Vec<Part<V>>,
 }
 
@@ -105,30 +102,31 @@ impl<V: Lanes> CpuCells<V> {
         };
         Ok(Self {
             zero,
-            space: job.space.clone(),
-            scatter: job.scatter,
+            schedule: Schedule::new(job.space, job.scatter)?,
             parts: all.into_iter().map(part).collect(),
         })
     }
 
     /// Sums over all batches the nodal values that `compute` leaves for each. It is given the part's
-    /// number, the batch, the nodal values, and `lattices` lattices of quadrature points as scratch.
+    /// number, the batch, the entries of `src`, the nodal values, and `lattices` lattices of quadrature points as scratch.
     fn sum(
         &self,
+        src: Option<&Vector<V::Real, Cpu>>,
         sums: &mut Vector<V::Real, Cpu>,
         lattices: usize,
         finish: Finish<V::Real>,
-        compute: impl Fn(usize, Batch<V::Real>, &mut [V], &mut [V]) + Sync,
+        compute: impl Fn(usize, Batch<V::Real>, &[V::Real], &mut [V], &mut [V]) + Sync,
     ) -> Result<()> {
         let points = self.parts.iter().map(|part| part.recipe.kind.points()).max().unwrap_or(0);
         let visit = |block, scratch: &mut [V], sink: &mut Sink<V::Real>| {
+            let src = src.map_or(&[][..], Vector::as_slice);
             self.zero.vectorize(
                 #[inline(always)]
                 || {
                     for (index, part) in self.parts.iter().enumerate() {
                         let (nodes, spare) = scratch.split_at_mut(part.recipe.kind.nodes());
                         for batch in part.batches(block) {
-                            compute(index, batch, nodes, spare);
+                            compute(index, batch, src, nodes, spare);
                             // SAFETY: the rows and nodes are this part's, and the batch is of this block.
                             unsafe { batch.rows.scatter(nodes, sink) };
                         }
@@ -137,22 +135,23 @@ impl<V: Lanes> CpuCells<V> {
             );
         };
         let scratch = || vec![self.zero; (1 + lattices) * points];
-        sum_blocks(&self.space, self.scatter, sums, scratch, &visit, finish)
+        self.schedule.sum(src, sums, scratch, &visit, finish)
     }
 
     fn multiply(
         &self,
-        src: &[V::Real],
+        src: &Vector<V::Real, Cpu>,
         dst: &mut Vector<V::Real, Cpu>,
         finish: Finish<V::Real>,
     ) -> Result<()> {
-        assert_eq!(src.len(), self.space.dofs());
+        assert_eq!(src.len(), self.schedule.space.dofs());
         self.sum(
+            Some(src),
             dst,
             2,
             finish,
             #[inline(always)]
-            |part, batch, nodes, spare| {
+            |part, batch, src, nodes, spare| {
                 // SAFETY: the rows and nodes are this part's, and `src` has the space's length.
                 unsafe { batch.rows.gather(src, nodes) };
 
@@ -164,7 +163,7 @@ impl<V: Lanes> CpuCells<V> {
 
 impl<V: Lanes> CellLoop<V::Real, Cpu> for CpuCells<V> {
     fn apply(&self, src: &Vector<V::Real, Cpu>, dst: &mut Vector<V::Real, Cpu>) -> Result<()> {
-        self.multiply(src.as_slice(), dst, &|_, _| {})
+        self.multiply(src, dst, &|_, _| {})
     }
 
     fn relax(
@@ -174,22 +173,28 @@ impl<V: Lanes> CellLoop<V::Real, Cpu> for CpuCells<V> {
         product: &mut Vector<V::Real, Cpu>,
         out: &mut Vector<V::Real, Cpu>,
     ) -> Result<()> {
-        out.expect_extents([self.space.dofs()])?;
-        let (src, out) = (src.as_slice(), Shared::new(out.as_mut_slice()));
+        out.expect_extents([self.schedule.space.dofs()])?;
+        let out = Shared::new(out.as_mut_slice());
         self.multiply(src, product, &|range, product| {
             // SAFETY: each range of the space's unknowns is finished once.
             let out = unsafe { out.slice(range.clone()) };
             self.zero.vectorize(
                 #[inline(always)]
-                || step.finish_range(range.clone(), &src[range], product, out),
+                || step.finish_range(range.clone(), &src.as_slice()[range], product, out),
             );
         })
     }
 
     fn diagonal(&self, diagonal: &mut Vector<V::Real, Cpu>) -> Result<()> {
         let makers: Vec<Diagonal<V>> = self.parts.iter().map(Diagonal::new).collect();
-        self.sum(diagonal, Diagonal::<V>::LATTICES, &|_, _| {}, |part, batch, nodes, spare| {
-            makers[part].of_batch(batch, nodes, spare);
-        })
+        self.sum(
+            None,
+            diagonal,
+            Diagonal::<V>::LATTICES,
+            &|_, _| {},
+            |part, batch, _, nodes, spare| {
+                makers[part].of_batch(batch, nodes, spare);
+            },
+        )
     }
 }

@@ -1,26 +1,23 @@
 //! Transfers between two spaces, a batch of coarse cells at a time.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use super::cell_loop::{distribute, resolve};
 use super::lanes::Lanes;
-use super::schedule::{Shared, Sink, sum_blocks};
+use super::schedule::{Schedule, Shared, Sink};
 use super::sweep::Tall;
 use crate::Result;
 use crate::basis::with_node_count;
 use crate::device::{Cpu, Vector};
-use crate::operator::Scatter;
 use crate::operator::executor::{PatchJob, PatchLoop};
 use crate::operator::patches::{NOT_OWNED, Patches};
-use crate::space::{Constraints, Space};
+use crate::space::Constraints;
 
 pub(super) struct CpuPatches<V: Lanes> {
     zero: V,
-    coarse: Arc<Space>,
+    /// Of the coarse space.
+    schedule: Schedule<V::Real>,
     fine_dofs: usize,
-    scatter: Scatter,
     parts: Vec<(Patches<Cpu>, Tall<V::Real>)>,
     constraints: Constraints<V::Real>,
 }
@@ -47,9 +44,8 @@ impl<V: Lanes> CpuPatches<V> {
         let constraints = Constraints::new(coarse.mesh().dimension(), coarse.degree());
         Ok(Self {
             zero,
-            coarse: coarse.clone(),
+            schedule: Schedule::new(coarse, scatter)?,
             fine_dofs: fine.dofs(),
-            scatter,
             parts,
             constraints,
         })
@@ -84,16 +80,16 @@ impl<V: Lanes> CpuPatches<V> {
         fine: Shared<V::Real>,
         scratch: &mut [V],
     ) {
-        let n = self.coarse.degree() + 1;
+        let n = self.schedule.space.degree() + 1;
         for batch in self.batches(block) {
             let (mut from, mut to) = scratch.split_at_mut(scratch.len() / 2);
-            let mut len = self.coarse.cell_nodes();
+            let mut len = self.schedule.space.cell_nodes();
             for (indices, value) in batch.coarse.chunks_exact(V::COUNT).zip(&mut *from) {
                 // SAFETY: the indices are the coarse space's, and `prolong` checked the vector's length.
                 *value = unsafe { value.gather(coarse, indices) };
             }
             resolve(&self.constraints, batch.masks, from);
-            for _ in 0..self.coarse.mesh().dimension() {
+            for _ in 0..self.schedule.space.mesh().dimension() {
                 with_node_count!(n, N => batch.table.expand::<V, N>(&from[..len], to));
                 len = len / n * batch.table.rows;
                 (from, to) = (to, from);
@@ -118,7 +114,7 @@ impl<V: Lanes> CpuPatches<V> {
         coarse: &mut Sink<V::Real>,
         scratch: &mut [V],
     ) {
-        let n = self.coarse.degree() + 1;
+        let n = self.schedule.space.degree() + 1;
         for batch in self.batches(block) {
             let (mut from, mut to) = scratch.split_at_mut(scratch.len() / 2);
             let mut len = batch.fine.len() / V::COUNT;
@@ -128,7 +124,7 @@ impl<V: Lanes> CpuPatches<V> {
                     |lane| fine.get(indices[lane] as usize).copied().unwrap_or_default(),
                 );
             }
-            for _ in 0..self.coarse.mesh().dimension() {
+            for _ in 0..self.schedule.space.mesh().dimension() {
                 with_node_count!(n, N => batch.table.reduce::<V, N>(&from[..len], to));
                 len = len / batch.table.rows * n;
                 (from, to) = (to, from);
@@ -146,9 +142,9 @@ impl<V: Lanes> PatchLoop<V::Real, Cpu> for CpuPatches<V> {
         coarse: &Vector<V::Real, Cpu>,
         fine: &mut Vector<V::Real, Cpu>,
     ) -> Result<()> {
-        assert_eq!((coarse.len(), fine.len()), (self.coarse.dofs(), self.fine_dofs));
+        assert_eq!((coarse.len(), fine.len()), (self.schedule.space.dofs(), self.fine_dofs));
         let (coarse, fine) = (coarse.as_slice(), Shared::new(fine.as_mut_slice()));
-        (0..self.coarse.block_count()).into_par_iter().for_each_init(
+        (0..self.schedule.space.block_count()).into_par_iter().for_each_init(
             || self.scratch(),
             |scratch, block| {
                 self.zero.vectorize(
@@ -171,6 +167,6 @@ impl<V: Lanes> PatchLoop<V::Real, Cpu> for CpuPatches<V> {
                 || self.restrict_block(block, fine.as_slice(), sink, scratch),
             );
         };
-        sum_blocks(&self.coarse, self.scatter, coarse, || self.scratch(), &visit, &|_, _| {})
+        self.schedule.sum(None, coarse, || self.scratch(), &visit, &|_, _| {})
     }
 }

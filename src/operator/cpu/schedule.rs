@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -9,6 +10,7 @@ use super::lanes::Lanes;
 use crate::Result;
 use crate::device::{Access, Combine, Cpu, Real, ScatterView, Strategy, Vector};
 use crate::operator::Scatter;
+use crate::operator::exchange::Halo;
 use crate::space::Space;
 
 /// Entries in one task of a plain pass over a vector.
@@ -101,52 +103,75 @@ pub(super) type Finish<'a, T> = &'a (dyn Fn(Range<usize>, &[T]) + Sync);
 /// Adds up what the cells of one block contribute, given scratch memory.
 pub(super) type Visit<'a, V> = &'a (dyn Fn(usize, &mut [V], &mut Sink<<V as Lanes>::Real>) + Sync);
 
-/// Sets `sums` to the total of what `visit` scatters for each block of `space`.
-///
-/// With colours, a block's private unknowns are zeroed just before and finished just after, while they
-/// are in cache.
-pub(super) fn sum_blocks<V: Lanes>(
-    space: &Space,
+/// The order in which the blocks of a space run, and how their results add up.
+pub(super) struct Schedule<T> {
+    pub space: Arc<Space>,
     scatter: Scatter,
-    sums: &mut Vector<V::Real, Cpu>,
-    scratch: impl Fn() -> Vec<V> + Sync + Send,
-    visit: Visit<V>,
-    finish: Finish<V::Real>,
-) -> Result<()> {
-    sums.expect_extents([space.dofs()])?;
-    let unfinished = match scatter {
-        Scatter::Auto | Scatter::Colored => {
-            sums.view_mut().slice(0, space.shared().start..)?.fill(Default::default())?;
-            let target = Shared::new(sums.as_mut_slice());
-            for colour in space.colouring().colours() {
-                colour.par_iter().for_each_init(&scratch, |scratch, &block| {
-                    let private = space.private(block as usize);
-                    // SAFETY: no other block touches these unknowns, and the slice ends here.
-                    unsafe { target.slice(private.clone()) }.fill(Default::default());
-                    visit(block as usize, scratch, &mut Sink::Direct(target));
-                    // SAFETY: as above.
-                    finish(private.clone(), unsafe { target.slice(private) });
-                });
-            }
-            space.shared()
-        }
-        Scatter::Atomic | Scatter::Duplicated => {
-            let strategy =
-                if scatter == Scatter::Atomic { Strategy::Atomic } else { Strategy::Duplicated };
-            let mut zeroed = std::mem::replace(sums, Vector::zeros(&Cpu, "placeholder", [0])?);
-            zeroed.fill(Default::default())?;
-            let target = ScatterView::from_view(zeroed, Combine::Sum, strategy);
-            (0..space.block_count()).into_par_iter().for_each_init(
+    halo: Halo<T, Cpu>,
+}
+
+impl<T: Real> Schedule<T> {
+    pub fn new(space: &Arc<Space>, scatter: Scatter) -> Result<Self> {
+        Ok(Self { space: space.clone(), scatter, halo: Halo::new(&Cpu, space)? })
+    }
+
+    /// Sets `sums` to the total of what `visit` scatters for each block, on all ranks. It may read `src`,
+    /// but must borrow its entries anew for each block.
+    ///
+    /// With colours, a block's private unknowns are zeroed just before and finished just after, while they
+    /// are in cache.
+    pub fn sum<V: Lanes<Real = T>>(
+        &self,
+        src: Option<&Vector<T, Cpu>>,
+        sums: &mut Vector<T, Cpu>,
+        scratch: impl Fn() -> Vec<V> + Sync + Send,
+        visit: Visit<V>,
+        finish: Finish<T>,
+    ) -> Result<()> {
+        let space = &*self.space;
+        sums.expect_extents([space.dofs()])?;
+        let strategy = match self.scatter {
+            Scatter::Auto | Scatter::Colored => None,
+            Scatter::Atomic => Some(Strategy::Atomic),
+            Scatter::Duplicated => Some(Strategy::Duplicated),
+        };
+        let unfinished = if strategy.is_none() { space.shared() } else { 0..space.shared().end };
+        sums.view_mut().slice(0, unfinished.start..)?.fill(T::ZERO)?;
+        self.halo.overlap(src, sums, |stage, sums| {
+            let colours = space.colouring().colours();
+            let own = space.in_stage(stage, colours.len());
+            let colours = colours.take(own.end).skip(own.start);
+            let Some(strategy) = strategy else {
+                let target = Shared::new(sums.as_mut_slice());
+                for colour in colours {
+                    colour.par_iter().for_each_init(&scratch, |scratch, &block| {
+                        let private = space.private(block as usize);
+                        // SAFETY: no other block touches these unknowns, and the slice ends here.
+                        unsafe { target.slice(private.clone()) }.fill(T::ZERO);
+                        visit(block as usize, scratch, &mut Sink::Direct(target));
+                        // SAFETY: as above.
+                        finish(private.clone(), unsafe { target.slice(private) });
+                    });
+                }
+                return Ok(());
+            };
+            let mut blocks = Vec::from_iter(colours.flatten());
+            blocks.sort_unstable();
+            let so_far = std::mem::replace(sums, Vector::zeros(&Cpu, "placeholder", [0])?);
+            let target = ScatterView::from_view(so_far, Combine::Sum, strategy);
+            blocks.into_par_iter().for_each_init(
                 || (scratch(), Sink::Guarded(target.access())),
-                |(scratch, sink), block| visit(block, scratch, sink),
+                |(scratch, sink), &block| visit(block as usize, scratch, sink),
             );
             *sums = target.into_view()?;
-            0..space.shared().end
-        }
-    };
-    sums.as_slice()[unfinished.clone()].par_chunks(CHUNK).enumerate().for_each(|(index, chunk)| {
-        let start = unfinished.start + index * CHUNK;
-        finish(start..start + chunk.len(), chunk);
-    });
-    Ok(())
+            Ok(())
+        })?;
+        sums.as_slice()[unfinished.clone()].par_chunks(CHUNK).enumerate().for_each(
+            |(index, chunk)| {
+                let start = unfinished.start + index * CHUNK;
+                finish(start..start + chunk.len(), chunk);
+            },
+        );
+        Ok(())
+    }
 }

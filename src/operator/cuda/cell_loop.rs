@@ -1,5 +1,7 @@
 //! Launches the cell kernels, kind by kind.
 
+use std::ops::Range;
+
 use super::compilation::Compilation;
 use super::source::{CellProgram, Context, Task};
 use super::summation::{Summation, Target, Update, by_launch, context};
@@ -57,11 +59,17 @@ impl<T: Real> CudaCells<T> {
         Ok(Self { parts: all.into_iter().map(part).collect(), summation })
     }
 
-    /// Queues the kernels of `task` on all cells.
+    /// Queues the kernels of `task` on the cells of `groups`.
     ///
     /// # Safety
     /// `more` must be their arguments after the target, with vectors of the space's length.
-    unsafe fn launch(&self, task: Task, target: Target, more: &[&dyn Argument]) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        task: Task,
+        target: Target,
+        groups: Range<usize>,
+        more: &[&dyn Argument],
+    ) -> Result<()> {
         for Part { batches, kernels } in &self.parts {
             let CellKernel { teams, compilation } = &kernels[task as usize];
             let [kernel] = compilation.kernels()?;
@@ -69,7 +77,7 @@ impl<T: Real> CudaCells<T> {
             let own: [&dyn Argument; 4] =
                 [&batches.indices, &batches.masks, &batches.factors, &target];
             let arguments = [&own, more].concat();
-            for places in &batches.lineup.groups {
+            for places in &batches.lineup.groups[groups.clone()] {
                 // SAFETY: the batches are laid out for this kernel, and their indices are the space's.
                 unsafe { teams.launch(kernel, places, &arguments) }?;
             }
@@ -82,8 +90,8 @@ impl<T: Real> CellLoop<T, Cuda> for CudaCells<T> {
     fn apply(&self, src: &Vector<T, Cuda>, dst: &mut Vector<T, Cuda>) -> Result<()> {
         src.expect_extents(dst.extents())?;
         // SAFETY: these are the kernel's arguments, and `sum` checks their common length.
-        self.summation.sum(dst, |target| unsafe {
-            self.launch(Task::Apply, target, &[src, &Update::<T>::NONE])
+        self.summation.sum(Some(src), dst, |target, groups| unsafe {
+            self.launch(Task::Apply, target, groups, &[src, &Update::<T>::NONE])
         })
     }
 
@@ -91,17 +99,19 @@ impl<T: Real> CellLoop<T, Cuda> for CudaCells<T> {
         &self,
         step: Relaxation<T, Cuda>,
         src: &Vector<T, Cuda>,
-        _product: &mut Vector<T, Cuda>,
+        product: &mut Vector<T, Cuda>,
         out: &mut Vector<T, Cuda>,
     ) -> Result<()> {
         // SAFETY: these are the kernel's arguments, and `relax` checks their lengths.
-        self.summation.relax(step, src, out, |target, update| unsafe {
-            self.launch(Task::Apply, target, &[src, &update])
+        self.summation.relax(step, src, product, out, |target, groups, update| unsafe {
+            self.launch(Task::Apply, target, groups, &[src, &update])
         })
     }
 
     fn diagonal(&self, diagonal: &mut Vector<T, Cuda>) -> Result<()> {
         // SAFETY: the kernel takes no more arguments.
-        self.summation.sum(diagonal, |target| unsafe { self.launch(Task::Diagonal, target, &[]) })
+        self.summation.sum(None, diagonal, |target, groups| unsafe {
+            self.launch(Task::Diagonal, target, groups, &[])
+        })
     }
 }

@@ -60,11 +60,11 @@ impl<T: Real> PatchLoop<T, Cuda> for CudaPatches<T> {
 
     fn restrict(&self, fine: &Vector<T, Cuda>, coarse: &mut Vector<T, Cuda>) -> Result<()> {
         assert_eq!((coarse.len(), fine.len()), (self.coarse_dofs, self.fine_dofs));
-        self.summation.sum(coarse, |target| {
+        self.summation.sum(None, coarse, |target, groups| {
             for Part { patches, teams, compilation } in &self.parts {
                 let [_, restrict] = compilation.kernels()?;
                 let Patches { coarse: to, masks, fine: from, lineup, .. } = patches;
-                for places in &lineup.groups {
+                for places in &lineup.groups[groups.clone()] {
                     // SAFETY: as in `prolong`.
                     unsafe { teams.launch(restrict, places, &[to, masks, from, fine, &target]) }?;
                 }

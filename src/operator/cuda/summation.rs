@@ -1,5 +1,6 @@
 //! How the cells of a space add their results into one vector. See `kernels/operator/target.cuh`.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::compilation::Compilation;
@@ -8,7 +9,8 @@ use crate::Result;
 use crate::device::cuda::{Argument, Launch};
 use crate::device::{Cuda, Real, Vector};
 use crate::operator::batches::Grouping;
-use crate::operator::{Relaxation, Scatter};
+use crate::operator::exchange::Halo;
+use crate::operator::{Relaxation, Scatter, clear_fixed};
 use crate::space::Space;
 
 /// The copies of the result under [`Scatter::Duplicated`].
@@ -54,7 +56,8 @@ impl<T: Real> Update<T> {
     pub const NONE: Self = Self { rhs: 0, scale: 0, weights: [T::ZERO; 3], free_end: u32::MAX };
 }
 
-/// Calls `build` with the groups of leaves that are launched one after another.
+/// Calls `build` with the groups of leaves that are launched one after another. Each stage has
+/// equally many.
 ///
 /// Kernels always add atomically, which is quicker than reading and writing. Within a colour no two
 /// cells meet, so the order of every sum is then fixed.
@@ -64,7 +67,11 @@ pub(super) fn by_launch<R>(
     build: impl FnOnce(Grouping) -> R,
 ) -> R {
     if scatter != Scatter::Colored {
-        return build(Grouping { count: 1, of_leaf: &|_| 0 });
+        let stages = space.stages();
+        return build(Grouping {
+            count: space.stage_count(),
+            of_leaf: &|leaf| stages[leaf] as usize,
+        });
     }
     let mut colour_of = vec![0; space.forest().cell_count()];
     for (colour, leaves) in space.colouring().colours().enumerate() {
@@ -91,6 +98,9 @@ pub(super) struct Summation<T> {
     private_end: usize,
     /// One after another, under [`Scatter::Duplicated`].
     copies: Option<Mutex<Vector<T, Cuda>>>,
+    /// The groups of [`by_launch`].
+    groups: usize,
+    halo: Halo<T, Cuda>,
     passes: Compilation<2>,
 }
 
@@ -108,6 +118,11 @@ impl<T: Real> Summation<T> {
                 0
             },
             copies: copies.transpose()?.map(Mutex::new),
+            groups: match scatter {
+                Scatter::Colored => space.colouring().colours().len(),
+                _ => space.stage_count(),
+            },
+            halo: Halo::new(cuda, space)?,
             passes: Compilation::start(
                 cuda,
                 ["start_relaxation", "add_copies"],
@@ -116,15 +131,19 @@ impl<T: Real> Summation<T> {
         })
     }
 
-    /// Sets `sums` to the total of what `launch` scatters.
+    /// Sets `sums` to the total of what `launch` scatters on all ranks, given each run of groups. It may
+    /// read `src`.
     pub fn sum(
         &self,
+        src: Option<&Vector<T, Cuda>>,
         sums: &mut Vector<T, Cuda>,
-        launch: impl FnOnce(Target) -> Result<()>,
+        launch: impl Fn(Target, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         sums.expect_extents([self.space.dofs()])?;
         sums.view_mut().slice(0, self.private_end..)?.fill(T::ZERO)?;
-        self.add(sums, launch)
+        self.halo.overlap(src, sums, |stage, sums| {
+            self.add(sums, |target| launch(target, self.space.in_stage(stage, self.groups)))
+        })
     }
 
     /// Makes `step`, given that `launch` scatters the product with `src` under the update that it gets.
@@ -132,9 +151,16 @@ impl<T: Real> Summation<T> {
         &self,
         step: Relaxation<T, Cuda>,
         src: &Vector<T, Cuda>,
+        product: &mut Vector<T, Cuda>,
         out: &mut Vector<T, Cuda>,
-        launch: impl FnOnce(Target, Update<T>) -> Result<()>,
+        launch: impl Fn(Target, Range<usize>, Update<T>) -> Result<()>,
     ) -> Result<()> {
+        // The kernels weigh each share of the product, but only its owner knows the weight of a ghost.
+        if self.space.stage_count() > 1 {
+            self.sum(Some(src), product, |target, groups| launch(target, groups, Update::NONE))?;
+            clear_fixed(&self.space, product)?;
+            return step.finish(src, product, out);
+        }
         for vector in [src, out, step.rhs, step.scale.unwrap_or(src)] {
             vector.expect_extents([self.space.dofs()])?;
         }
@@ -149,7 +175,7 @@ impl<T: Real> Summation<T> {
         let [start, _] = self.passes.kernels()?;
         // SAFETY: these are the kernel's arguments, and all vectors have the space's length.
         unsafe { start.launch(shape, &[&first, &len, &update, src, out]) }?;
-        self.add(out, |target| launch(target, update))
+        self.add(out, |target| launch(target, 0..self.groups, update))
     }
 
     fn add(
