@@ -231,16 +231,19 @@ impl<'a, B: Backend> State<'a, B> {
     /// Sets the residual of the caller's guess, or else of the preconditioner's, and returns its norm.
     fn start(&mut self, preconditioner: &mut dyn Preconditioner<B>) -> Result<f64> {
         sum_of_squares(f64::MAX, self.x, &mut self.sums.squares)?;
+        // A guess so wild that it would drown the solution in round-off is worse than none.
+        let mut limit = 1.0 / f64::EPSILON;
         if self.sums.squares.total(self.sums.comm)? == 0.0 {
             convert(1.0 / self.rhs_norm, self.rhs, &mut self.residual)?;
             let residual = self.projected_norm(1.0)?;
             if !preconditioner.guess(self.rhs_norm, &self.residual, self.x)? {
                 return Ok(residual);
             }
+            // More is the round-off of `f32` in a nearly singular problem, which is slow to remove.
+            limit = residual;
         }
         let residual = self.recompute_residual()?;
-        // A guess so wild that it would drown the solution in round-off is worse than none.
-        if residual < 1.0 / f64::EPSILON {
+        if residual < limit {
             return Ok(residual);
         }
         self.x.fill(0.0)?;
