@@ -1,10 +1,14 @@
 #!/usr/bin/env python3
-"""Times fem-solve on a CUDA card, and prints the tables of docs/gpu.md as Markdown.
+"""Times fem-solve on a CUDA card, and prints the tables of docs/performance.md as Markdown.
 
 The binary must be a release build with `--features cuda`, and the card otherwise idle.
 """
 
 import argparse
+import json
+import os
+import signal
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +28,22 @@ def fem_solve(binary: Path, mesh: Path, degree: int, refine: int, *more: str) ->
     return report(binary, mesh, *more, *options)
 
 
-def libceed(driver: Path, task: str, degree: int) -> dict[str, Any]:
-    # About 17 million unknowns, or as many as libCEED's 32-bit indices allow.
-    cells = 232 if (task, degree) == ("bp3", 1) else round(256 / degree)
-    options = ["--task", task, "--degree", degree, "--cells", cells, "--seconds", 0.2]
-    return report(driver, "--resource", "/gpu/cuda/gen", *options)
+def libceed(driver: Path, task: str) -> list[dict[str, Any]]:
+    """A report for each degree. They set up side by side, and are then timed one at a time."""
+    def start(degree: int) -> subprocess.Popen[bytes]:
+        # About 17 million unknowns, or as many as libCEED's 32-bit indices allow.
+        cells = 232 if (task, degree) == ("bp3", 1) else round(256 / degree)
+        options = f"--resource /gpu/cuda/gen --task {task} --degree {degree} --cells {cells} --seconds 0.2 --pause 1"
+        return subprocess.Popen([driver, *options.split()], stdout=subprocess.PIPE)
+
+    def resume(run: subprocess.Popen[bytes]) -> dict[str, Any]:
+        run.send_signal(signal.SIGCONT)
+        return json.loads(run.communicate()[0])
+
+    runs = [start(degree) for degree in REFINEMENTS]
+    for run in runs:
+        os.waitpid(run.pid, os.WUNTRACED)
+    return [resume(run) for run in runs]
 
 
 def print_rates(task: str, program: str, reports: list[dict[str, Any]]) -> None:
@@ -41,7 +56,7 @@ def time_operators(binary: Path, meshes: Path, driver: Path | None) -> None:
         mesh, action = meshes / "warped.msh", ["bench", "--task", task]
         print_rates(task, "fem-solve", [fem_solve(binary, mesh, *size, *action) for size in REFINEMENTS.items()])
         if driver:
-            print_rates("", "libCEED", [libceed(driver, task, degree) for degree in REFINEMENTS])
+            print_rates("", "libCEED", libceed(driver, task))
 
 
 def time_solves(binary: Path, meshes: Path) -> None:

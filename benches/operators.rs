@@ -68,7 +68,8 @@ fn prepare<B: Executor>(
 /// Times `-Laplace u + a u` as a user's step and as a problem. The operator of a problem can be reached
 /// only by solving it, so the times are those of one iteration without a preconditioner.
 fn users_against_built_in<B: Executor>(backend: &B, device: Device, cells: usize) -> Result<()> {
-    let reactions: [(&str, fn(Point) -> f64); 2] = [("2", |_| 2.0), ("1+x*y", |[x, y, _]| 1.0 + x * y)];
+    let reactions: [(&str, fn(Point) -> f64); 2] =
+        [("2", |_| 2.0), ("1+x*y", |[x, y, _]| 1.0 + x * y)];
     for (name, map) in MESHES {
         for (formula, reaction) in reactions {
             let mesh = Arc::new(Mesh::lattice(&[cells; 3], 1, map)?);
@@ -81,13 +82,16 @@ fn users_against_built_in<B: Executor>(backend: &B, device: Device, cells: usize
                 cg.solve(&operator, &mut Identity, None, &rhs, &mut solution, &mut lap)
             })?;
 
-            let problem = Problem::on(mesh).degree(4).reaction(formula).source(1).dirichlet("all", 0);
+            let problem =
+                Problem::on(mesh).degree(4).reaction(formula).source(1).dirichlet("all", 0);
             let problem = problem.max_iterations(ITERATIONS).build()?;
             let preconditioner = Preconditioner::None;
             let settings = Settings { device, preconditioner, ..Default::default() };
             let built_in = Laps::of_solve(|laps| solve(&problem, &settings, laps))?;
             let (backend, ratio) = (B::NAME, users / built_in);
-            println!("{backend} {name:6} a = {formula:5} a user's step takes {ratio:.2} of the time");
+            println!(
+                "{backend} {name:6} a = {formula:5} a user's step takes {ratio:.2} of the time"
+            );
         }
     }
     Ok(())
@@ -118,7 +122,10 @@ fn hanging_against_conforming<B: Executor>(backend: &B, nodes_across: usize) -> 
             let conforming = Forest::new(Mesh::lattice(&[10, across, across], 1, map)?);
             let ratio = seconds_per_cell(backend, hanging, degree)?
                 / seconds_per_cell(backend, conforming.refined_uniformly(1)?, degree)?;
-            println!("{} {name:6} degree {degree}: a tenth hanging takes {ratio:.2} of the time", B::NAME);
+            println!(
+                "{} {name:6} degree {degree}: a tenth hanging takes {ratio:.2} of the time",
+                B::NAME
+            );
         }
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::space::Space;
 use crate::{Error, Result};
 
 /// How long the operator is applied again and again.
-const APPLY_TIME: Duration = Duration::from_secs(1);
+const APPLY_TIME: Duration = Duration::from_millis(500);
 /// Applications are timed in bursts of at least this length, which hides a GPU's launch latency.
 const BURST_TIME: Duration = Duration::from_millis(5);
 const FEWEST_BURSTS: usize = 5;

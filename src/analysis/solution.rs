@@ -1,6 +1,7 @@
 //! A solved problem, and the questions that it answers.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Report;
 use super::equation::Equation;
@@ -28,6 +29,7 @@ pub struct Solution {
 impl Solution {
     /// Derives all quantities of `solved`, and adds them to `report`.
     pub(super) fn new(equation: Equation, solved: Solved, mut report: Report) -> Result<Self> {
+        let start = Instant::now();
         let (problem, Solved { space, values, boundaries, convergence }) =
             (equation.problem, solved);
         (report.dimension, report.degree) = (space.mesh().dimension(), space.degree());
@@ -44,6 +46,7 @@ impl Solution {
         let samples =
             space.sample_at(&values, &locate_probes(problem, space.forest())?).into_iter();
         (report.probes, report.probe_gradients) = samples.map(|at| (at.value, at.gradient)).unzip();
+        report.seconds.report += start.elapsed().as_secs_f64();
         Ok(Self {
             report,
             problem: problem.clone(),

@@ -13,6 +13,11 @@ use crate::{Error, Result};
 const LAUNCHED_RANKS: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
+/// How the names start of the variables through which launchers reach an MPI.
+#[cfg(feature = "mpi")]
+const LAUNCHER_PREFIXES: [&str; 6] =
+    ["PMI", "OMPI_COMM_WORLD", "MV2_COMM_WORLD", "SLURM_STEP", "PALS_", "ALPS_"];
+
 /// The ranks that a launcher such as `mpirun` has started, as one of them sees them.
 ///
 /// ```
@@ -48,8 +53,12 @@ impl World {
     pub fn join() -> Result<Self> {
         #[cfg(feature = "mpi")]
         let (world, remedy) = {
-            let (universe, comm) = super::mpi::start()?;
-            let world = Self { comm, has_run: false, _universe: Some(universe) };
+            let is_launched = env::vars_os().any(|(name, _)| {
+                LAUNCHER_PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            });
+            // Starting MPI for a lone process would take longer than a small job does.
+            let (universe, comm) = is_launched.then(super::mpi::start).transpose()?.unzip();
+            let world = Self { _universe: universe, ..Self::of(comm.unwrap_or_default()) };
             (world, "its MPI finds no others: use the launcher of the MPI that it was built with")
         };
         #[cfg(not(feature = "mpi"))]

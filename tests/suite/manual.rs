@@ -82,8 +82,8 @@ fn each_key_of_the_schema_is_checked_by_the_reader_and_is_in_the_manual() {
     for key in keys {
         fs::write(folder.path("job.toml"), format!("{key} = 2000-01-01")).unwrap();
         assert_fails(&folder.run("job.toml"), 2, &[&format!("job.toml:1: {key}: expected")]);
-        let last = key.rsplit('.').next().unwrap();
-        let forms = [format!("`{last}"), format!("{last} = ")];
+        let last = key.trim_end_matches(".NAME").rsplit('.').next().unwrap();
+        let forms = [format!("`{last}"), format!("{last} = "), format!("[{last}]")];
         assert!(forms.iter().any(|form| manual.concat().contains(form)), "{key}");
     }
 }

@@ -64,13 +64,14 @@ fn torus(cells: &[usize]) -> ProblemBuilder {
 crate::on_both_backends! {
     fn steady_problems_agree_and_take_as_many_iterations(backend) {
         let corner = "x + y + z < 0.7";
+        let tetrahedra = Problem::on(simplices(Shape::Tetrahedron, 2, 1));
         for (name, problem) in [
             ("line", mixed(block(&[5]), 1).degree(3).refine_where("x < 0.3", 2)),
             ("one cell", mixed(block(&[1, 1, 1]), 3)),
             ("levels on fewer ranks", mixed(block(&[3, 3]), 2).refine(5).degree(3)),
             ("algebraic levels", mixed(block(&[40, 40]), 2).degree(1)),
             ("hanging nodes", mixed(block(&[3, 2, 2]), 3).refine_where(corner, 2).degree(3)),
-            ("cut cells", mixed(Problem::on(simplices(Shape::Tetrahedron, 2, 1)), 3).refine_where(corner, 1)),
+            ("cut cells", tetrahedra.dirichlet("x0", "y").robin("all", 1, 2).refine_where(corner, 1)),
             ("periodic", torus(&[2, 1, 2]).refine(1).refine_where(corner, 2)),
             ("one periodic cell", torus(&[1, 1]).refine_where("x + y < 0.1", 6).degree(3)),
             ("floating bodies", Problem::on(islands(5)).source("y - 0.5").refine(1)),
