@@ -12,7 +12,7 @@ use crate::mesh::Forest;
 use crate::operator::{Executor, Helmholtz, Operator, clear_fixed};
 use crate::problem::Problem;
 use crate::solver::{Cg, Jacobi};
-use crate::space::Space;
+use crate::space::{Blocking, Space};
 use crate::{Error, Result};
 
 /// How long the operator is applied again and again.
@@ -77,7 +77,7 @@ impl Job for Bench<'_> {
     fn run<B: Executor>(self, backend: &B, _warnings: Vec<String>) -> Result<BenchReport> {
         let Self { problem, forest, settings, task } = self;
         let is_fixed = |label: usize| task != Task::Bp1 && problem.mesh.face_labels()[label].outer;
-        let space = Arc::new(Space::new(forest, problem.degree, is_fixed, B::BLOCKING)?);
+        let space = Arc::new(Space::new(forest, problem.degree, is_fixed, Blocking::of::<B>())?);
         let operator = Operator::new(backend, &space, task.step(), &[], settings.operator())?;
         let noise = (0..space.dofs() as u64).map(noise).collect();
         let mut input = Vector::from_vec(backend, "random input", [space.dofs()], noise)?;

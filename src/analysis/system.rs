@@ -12,7 +12,7 @@ use crate::hierarchy::Multigrid;
 use crate::mesh::Forest;
 use crate::operator::{Executor, Operator, clear_fixed};
 use crate::solver::{self, Cg, Convergence, Identity, Jacobi, NullSpace};
-use crate::space::Space;
+use crate::space::{Blocking, Space};
 
 /// A solution on one forest.
 pub(super) struct Solved {
@@ -26,7 +26,7 @@ pub(super) struct Solved {
 impl Equation<'_> {
     /// The problem's space on `forest`, laid out for backend `B`.
     pub fn space<B: Executor>(&self, forest: Forest) -> Result<Arc<Space>> {
-        Space::new(forest, self.problem.degree, |label| self.is_fixed(label), B::BLOCKING)
+        Space::new(forest, self.problem.degree, |label| self.is_fixed(label), Blocking::of::<B>())
             .map(Arc::new)
     }
 }

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use fem_solve::Result;
 use fem_solve::analysis::{self, Observer};
 use fem_solve::mesh::{Point, Shape};
-use fem_solve::output::Vtu;
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
@@ -14,7 +13,11 @@ use super::arguments::Arguments;
 use super::console::Console;
 use super::flags;
 use super::progress::Progress;
+use super::run::while_writing;
 use super::text::{count, counted, facts, measure, number, point, significant, table};
+
+/// What the smallest run takes.
+const PROGRAM_BYTES: usize = 12_000_000;
 
 const TETRAHEDRA_ADVICE: &str = "\n\
 Each tetrahedron is cut into 4 hexahedra, on which degree p is about as accurate as degree 2p on
@@ -62,7 +65,8 @@ pub fn info(arguments: &Arguments, console: &Console) -> Result<()> {
     let problem = flags::problem(arguments)?;
     let (mesh, statistics) = (&problem.mesh, problem.mesh.statistics());
     let footprint = analysis::refined_footprint(&problem, &arguments.settings())?;
-    let to_write = if arguments.reporting.no_output { 0 } else { Vtu::footprint(&problem).bytes };
+    let to_write =
+        if arguments.reporting.no_output { 0 } else { while_writing(arguments, &problem).bytes };
     drop(progress);
 
     let groups = mesh.groups().iter().zip(&statistics.groups).map(|(group, extent)| GroupInfo {
@@ -90,7 +94,7 @@ pub fn info(arguments: &Arguments, console: &Console) -> Result<()> {
         degree: problem.degree,
         refine: problem.refine,
         dofs: footprint.dofs,
-        bytes: footprint.bytes.max(to_write),
+        bytes: footprint.bytes.max(to_write).saturating_add(PROGRAM_BYTES),
         warnings: mesh.warnings(),
     };
     let tetrahedra =

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use fem_solve::analysis::{self, Observer};
+use fem_solve::analysis::{self, Footprint, Observer};
 use fem_solve::output::{CellStyle, Series, Vtu, convergence_plot};
 use fem_solve::problem::{Problem, Regime};
 use fem_solve::{Error, Result};
@@ -71,13 +71,19 @@ fn style(arguments: &Arguments) -> CellStyle {
     if arguments.reporting.linear_cells { CellStyle::Linear } else { CellStyle::Lagrange }
 }
 
-fn check_memory(arguments: &Arguments, problem: &Problem) -> Result<()> {
+/// What a run takes while it writes its result.
+pub fn while_writing(arguments: &Arguments, problem: &Problem) -> Footprint {
     let mut needed = Vtu::footprint(problem);
     // A transient writes while its solver is in memory.
     if matches!(problem.regime, Regime::Transient(_)) {
         let solver = analysis::footprint(problem, &arguments.settings());
         needed.bytes = needed.bytes.saturating_add(solver.bytes);
     }
+    needed
+}
+
+fn check_memory(arguments: &Arguments, problem: &Problem) -> Result<()> {
+    let needed = while_writing(arguments, problem);
     needed.on_host(arguments.comm).check_fits_host().map_err(|error| match error {
         Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
         other => other,

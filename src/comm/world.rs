@@ -15,8 +15,8 @@ const LAUNCHED_RANKS: [&str; 4] =
 
 /// How the names start of the variables through which launchers reach an MPI.
 #[cfg(feature = "mpi")]
-const LAUNCHER_PREFIXES: [&str; 6] =
-    ["PMI", "OMPI_COMM_WORLD", "MV2_COMM_WORLD", "SLURM_STEP", "PALS_", "ALPS_"];
+const LAUNCHER_PREFIXES: [&str; 7] =
+    ["PMI_", "PMIX_RANK", "OMPI_COMM_WORLD", "MV2_COMM_WORLD", "SLURM_STEP", "PALS_", "ALPS_"];
 
 /// The ranks that a launcher such as `mpirun` has started, as one of them sees them.
 ///

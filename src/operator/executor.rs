@@ -6,7 +6,7 @@ use super::factors::Integrand;
 use super::{Precision, Relaxation, Scatter};
 use crate::Result;
 use crate::device::{Backend, Real, Vector};
-use crate::space::{Blocking, Space};
+use crate::space::Space;
 
 /// A [`Backend`] that has finite-element kernels. Both have.
 pub trait Executor: Loops {}
@@ -15,9 +15,6 @@ impl<B: Loops> Executor for B {}
 
 /// The half of [`Executor`] that other crates can neither name nor implement.
 pub trait Loops: Backend {
-    /// How spaces for this backend are cut into blocks.
-    const BLOCKING: Blocking;
-
     fn cell_loop<T: Precision>(&self, job: CellJob) -> Result<Box<dyn CellLoop<T, Self>>>;
     fn patch_loop<T: Precision>(&self, job: PatchJob) -> Result<Box<dyn PatchLoop<T, Self>>>;
 }

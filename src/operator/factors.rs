@@ -286,8 +286,9 @@ fn unit_shape(mesh: &Mesh, cell: Cell, stretch: &Matrix3<f64>, shape: &mut [f64]
     let d = mesh.dimension();
     let terms = monomials(mesh, cell).map(|term| stretch * term);
     let size = (0..d).map(|axis| terms[1 << axis].amax()).fold(0.0, f64::max);
-    for (index, factor) in shape.iter_mut().enumerate() {
-        *factor = terms[1 + index / d][index % d] / size;
+    let shrink = size.recip();
+    for (factors, term) in shape.chunks_exact_mut(d).zip(&terms[1..]) {
+        factors.iter_mut().zip(term).for_each(|(factor, component)| *factor = component * shrink);
     }
     let axes = mesh.axes().map(Vec3::from);
     (size, (0..d).map(|axis| size / stretch.row(axis).transpose().dot(&axes[axis])).product())

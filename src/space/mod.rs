@@ -309,9 +309,15 @@ impl Space {
 
     /// The unknowns that each slot of `leaf` reads.
     pub(crate) fn runs(&self, leaf: usize) -> [Run; 27] {
+        self.runs_in(leaf, self.numbering.filled_slots().iter().copied())
+    }
+
+    /// The same for some `slots` alone.
+    #[inline]
+    fn runs_in(&self, leaf: usize, slots: impl Iterator<Item = usize>) -> [Run; 27] {
         let source = self.layout.sources(&self.forest, leaf);
         let mut runs = [Run::default(); 27];
-        for &slot in self.numbering.filled_slots() {
+        for slot in slots {
             let (entity, orientation) = source(slot);
             runs[slot] = self.numbering.run(entity, orientation);
         }
@@ -342,9 +348,11 @@ impl Space {
     /// hanging node is never among them.
     pub(crate) fn owned_dofs(&self, leaf: usize) -> impl Iterator<Item = (usize, u32)> + '_ {
         let owned = self.numbering.owned_slots(leaf);
-        self.cell_dofs(leaf)
-            .enumerate()
-            .filter(move |&(node, _)| owned >> self.nodes[node].slot & 1 == 1)
+        let runs = self.runs_in(leaf, numbering::set_bits(owned));
+        let nodes = self.nodes.iter().enumerate();
+        nodes
+            .filter(move |(_, node)| owned >> node.slot & 1 == 1)
+            .map(move |(index, node)| (index, node.dof(&runs)))
     }
 
     /// The unknown at a vertex, given as an entity that the leaves use and that does not hang.

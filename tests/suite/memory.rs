@@ -50,6 +50,13 @@ fn peak_bytes(folder: &Folder, job: &str) -> f64 {
 #[test]
 fn info_foretells_the_peak_of_memory() {
     let folder = folder_with_bracket();
+    let foretold_and_peak = |job: &str| {
+        let job = format!("{job} --threads 2 --device cpu");
+        let foretold = folder.report(&format!("{job} info"))["bytes"].as_f64().unwrap();
+        (foretold, peak_bytes(&folder, &job))
+    };
+    // The size of the program itself depends on the build.
+    let least = foretold_and_peak("wall.msh");
     for job in [
         "wall.msh --refine 7",
         "wall.msh --refine 5 --degree 6 --no-output",
@@ -57,9 +64,8 @@ fn info_foretells_the_peak_of_memory() {
         "bracket.msh --refine 1",
         "bracket.msh --degree 4 --no-output",
     ] {
-        let job = format!("{job} --threads 2 --device cpu");
-        let foretold = folder.report(&format!("{job} info"))["bytes"].as_f64().unwrap();
-        let ratio = foretold / peak_bytes(&folder, &job);
+        let (foretold, peak) = foretold_and_peak(job);
+        let ratio = foretold / (peak - least.1 + least.0);
         assert!((0.75..1.25).contains(&ratio), "{job}: {ratio}");
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Forest, slots};
+use crate::device::host_zeros;
 use crate::mesh::Mesh;
 
 const UNSPLIT: u32 = u32::MAX;
@@ -172,7 +173,7 @@ impl Trees {
         let origins: Vec<Origin> =
             (0..children * slots).map(|index| Origin::new(index / slots, index % slots)).collect();
         let new_slots = (self.families.len() - known_families) * origins.len();
-        let (mut entities, mut orientations) = (vec![0; new_slots], vec![0; new_slots]);
+        let (mut entities, mut orientations) = (host_zeros(new_slots), host_zeros(new_slots));
         let outputs =
             (entities.par_chunks_mut(origins.len()), orientations.par_chunks_mut(origins.len()));
         (&self.families[known_families..], outputs).into_par_iter().for_each(

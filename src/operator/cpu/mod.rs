@@ -19,7 +19,7 @@ use super::batches::Grouping;
 use super::executor::{CellJob, CellLoop, Loops, PatchJob, PatchLoop};
 use crate::Result;
 use crate::device::{Cpu, Real};
-use crate::space::{Blocking, Space};
+use crate::space::Space;
 
 /// `f32` or `f64`: the precisions that operators run in.
 pub trait Precision: Real + Compiled {}
@@ -49,8 +49,6 @@ precision!(f32, f32s);
 precision!(f64, f64s);
 
 impl Loops for Cpu {
-    const BLOCKING: Blocking = Blocking::CacheSized;
-
     fn cell_loop<T: Precision>(&self, job: CellJob) -> Result<Box<dyn CellLoop<T, Self>>> {
         T::cpu_cells(job)
     }

@@ -18,11 +18,8 @@ use super::Precision;
 use super::executor::{CellJob, CellLoop, Loops, PatchJob, PatchLoop};
 use crate::Result;
 use crate::device::Cuda;
-use crate::space::Blocking;
 
 impl Loops for Cuda {
-    const BLOCKING: Blocking = Blocking::SingleCells;
-
     fn cell_loop<T: Precision>(&self, job: CellJob) -> Result<Box<dyn CellLoop<T, Self>>> {
         Ok(Box::new(CudaCells::new(self, job)?))
     }

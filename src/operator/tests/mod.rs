@@ -14,13 +14,13 @@ use super::{Executor, Operator, Options, Precision, Relaxation, Scatter, Transfe
 use crate::basis::{MAX_DEGREE, Quadrature};
 use crate::device::{Cpu, Vector, on_both_backends};
 use crate::mesh::{CellKind, Forest, Vec3};
-use crate::space::Space;
+use crate::space::{Blocking, Space};
 use samples::{CELL_KINDS, SampleForm, refined_at_random};
 
 const QUADRATURES: [Quadrature; 3] = [Quadrature::Gauss, Quadrature::Over, Quadrature::Lobatto];
 
 pub fn space<B: Executor>(forest: &Forest, degree: usize, is_fixed: bool) -> Arc<Space> {
-    Arc::new(Space::new(forest.clone(), degree, |_| is_fixed, B::BLOCKING).unwrap())
+    Arc::new(Space::new(forest.clone(), degree, |_| is_fixed, Blocking::of::<B>()).unwrap())
 }
 
 pub fn random_forest(cells: &[usize], kind: CellKind, rounds: usize, random: &mut Rng) -> Forest {
