@@ -21,6 +21,7 @@ REFINEMENTS = {1: 5, 2: 4, 3: 4, 4: 3, 5: 3, 6: 3, 7: 2, 8: 2}
 
 # The mesh, degree and refinement of each solve.
 SOLVES = [("box", 4, 4), ("warped", 4, 3), ("box", 4, 5), ("warped", 4, 4), ("swept", 4, 2), ("part", 4, 1)]
+SOLVES += [("warped25", 4, 3)]
 
 
 def fem_solve(binary: Path, mesh: Path, degree: int, refine: int, *more: str) -> dict[str, Any]:
@@ -57,14 +58,16 @@ def time_operators(binary: Path, meshes: Path, driver: Path | None) -> None:
         print_rates(task, "fem-solve", [fem_solve(binary, mesh, *size, *action) for size in REFINEMENTS.items()])
         if driver:
             print_rates("", "libCEED", libceed(driver, task))
+    curved = [fem_solve(binary, meshes / "curved.msh", *size, "bench") for size in REFINEMENTS.items()]
+    print_rates("laplace, curved", "fem-solve", curved)
 
 
 def time_solves(binary: Path, meshes: Path) -> None:
     print_header("Mesh, degree, refine", "Unknowns", "Iterations", "Solve, MDoF/s", "Whole run, s")
     for name, degree, refine in SOLVES:
         # The first run fills the kernel cache.
-        for _ in range(2):
-            run = fem_solve(binary, meshes / f"{name}.msh", degree, refine, "--tolerance", "1e-9", "--no-output")
+        for size in [min(refine, 2), refine]:
+            run = fem_solve(binary, meshes / f"{name}.msh", degree, size, "--tolerance", "1e-9", "--no-output")
         millions = run["dofs"] / 1e6
         rate = millions / run["seconds"]["solve"]
         print_row(f"{name} {degree}, {refine}", f"{millions:.0f}M", run["iterations"], f"{rate:.0f}", f"{run['wall']:.2f}")
@@ -73,7 +76,7 @@ def time_solves(binary: Path, meshes: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("meshes", type=Path, help="the folder of box.msh, warped.msh, swept.msh and part.msh")
+    parser.add_argument("meshes", type=Path, help="the folder that benches/peers/make_meshes.py filled")
     parser.add_argument("--libceed", type=Path, metavar="DRIVER", help="built from benches/peers/libceed")
     parser.add_argument("--only", choices=["operators", "solves"])
     arguments = parser.parse_args()

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Write the benchmark meshes (MSH 4.1 ASCII, linear hexahedra).
 
-usage: make_meshes.py FOLDER [box] [warped] [kershaw] [part] [swept]
+usage: make_meshes.py FOLDER [box] [warped] [warped25] [curved] [kershaw] [part] [swept]
 
-Needs numpy; `part` and `swept` also need the gmsh module, and their cells depend
-on the Gmsh version. The files hold hexahedra only: every boundary face is Dirichlet.
+Needs numpy. `curved`, whose cells are quadratic, needs the gmsh module. So do `part` and `swept`,
+whose cells depend on the Gmsh version. The files hold hexahedra only: every boundary face is Dirichlet.
 """
 import pathlib
 import sys
@@ -33,14 +33,44 @@ def box() -> Mesh:
     return cube(4)
 
 
-def warped() -> Mesh:
-    points, cells = cube(8)
+def warp(points: np.ndarray) -> np.ndarray:
+    """Moves the points inside the unit cube."""
     x, y, z = points.T
     bump = np.prod(np.sin(np.pi * points), axis=1)
     shift = np.stack([np.cos(2 * y + z), np.sin(1 + 3 * z - x), np.cos(1 + 2 * x - 3 * y)], axis=1)
     inside = np.all((points > 0) & (points < 1), axis=1)
-    points[inside] += 0.08 * (bump[:, None] * shift)[inside]
-    return points, cells
+    return points + 0.08 * ((inside * bump)[:, None] * shift)
+
+
+def warped(n: int = 8) -> Mesh:
+    points, cells = cube(n)
+    return warp(points), cells
+
+
+def warped25() -> Mesh:
+    return warped(25)
+
+
+def curved() -> Mesh:
+    """The cube that `bend` then warps."""
+    return cube(8)
+
+
+def bend(path: pathlib.Path) -> None:
+    """Raises the cells of a file to order 2, and warps all their nodes."""
+    import gmsh
+
+    gmsh.initialize()
+    try:
+        gmsh.option.setNumber("General.Terminal", 0)
+        gmsh.open(str(path))
+        gmsh.model.mesh.setOrder(2)
+        tags, xyz, _ = gmsh.model.mesh.getNodes()
+        for tag, point in zip(tags, warp(xyz.reshape(-1, 3))):
+            gmsh.model.mesh.setNode(tag, point, [])
+        gmsh.write(str(path))
+    finally:
+        gmsh.finalize()
 
 
 def kershaw(eps_y: float = 0.3, eps_z: float = 0.3) -> Mesh:
@@ -126,7 +156,8 @@ def write(path: pathlib.Path, points: np.ndarray, cells: np.ndarray) -> None:
 
 
 def main() -> None:
-    makers: dict[str, Callable[[], Mesh]] = {maker.__name__: maker for maker in (box, warped, kershaw, part, swept)}
+    listed: list[Callable[[], Mesh]] = [box, warped, warped25, curved, kershaw, part, swept]
+    makers = {maker.__name__: maker for maker in listed}
     if len(sys.argv) < 2 or sys.argv[1].startswith("-") or not set(sys.argv[2:]) <= set(makers):
         sys.exit(__doc__)
     folder = pathlib.Path(sys.argv[1])
@@ -139,6 +170,9 @@ def main() -> None:
             sys.exit(f"{name}: a cell is inverted")
         affine = (np.ptp(jac, axis=1).max(axis=(1, 2)) < 1e-12).sum()
         write(folder / f"{name}.msh", points, cells)
+        if name == "curved":
+            bend(folder / "curved.msh")
+            continue
         print(f"{name}.msh: {len(cells)} hexahedra ({affine} affine), {len(points)} vertices, "
               f"least scaled Jacobian {scaled:.3f}")
 
