@@ -2,7 +2,7 @@
 
 use super::{Device, Preconditioner, Settings};
 use crate::comm::Comm;
-use crate::device::available_memory;
+use crate::device::host_memory;
 use crate::mesh::{CellKind, Mesh, slots};
 use crate::problem::{Problem, Regime};
 use crate::solver::Lobpcg;
@@ -115,27 +115,23 @@ impl Footprint {
     /// Refuses a run that the host has no room for on any device that `settings` allow.
     pub(super) fn check_may_fit(self, settings: &Settings) -> Result<()> {
         let may_use_card = cfg!(feature = "cuda") && settings.device != Device::Cpu;
-        if may_use_card { self.beside_card() } else { self }
-            .on_host(settings.comm)
-            .check_fits_host()
+        if may_use_card { self.beside_card() } else { self }.check_fits_host(settings.comm)
     }
 
-    /// Refuses a run that needs more memory than this process can get.
-    pub fn check_fits_host(&self) -> Result<()> {
+    /// Refuses a run whose ranks on this host need more memory than they can get.
+    pub fn check_fits_host(&self, comm: Comm) -> Result<()> {
         const SURELY_FITS: usize = 64 << 20;
-        if self.bytes <= SURELY_FITS {
+        let share = self.on_host(comm).bytes;
+        if share <= SURELY_FITS {
             return Ok(());
         }
-        let available = available_memory();
-        if self.bytes <= available {
+        let available = host_memory(comm);
+        if share <= available {
             return Ok(());
         }
         let gigabytes = |bytes: usize| format!("{:.1} GB", bytes as f64 / 1e9);
-        let needed = if self.bytes == usize::MAX {
-            "more than 1e10 GB".into()
-        } else {
-            gigabytes(self.bytes)
-        };
+        let needed =
+            if self.bytes == usize::MAX { "more than 1e10 GB".into() } else { gigabytes(share) };
         Err(Error::TooLarge(format!(
             "it needs {needed} of memory, and {} are available; lower the refinement or the degree",
             gigabytes(available)

@@ -49,7 +49,7 @@ pub(super) fn run_on<J: Job>(settings: &Settings, size: Footprint, job: J) -> Re
         let cause = card.map_or_else(|error| error.to_string(), |_| "another rank has none".into());
         warnings.push(format!("running on the CPU, not on a GPU: {cause}"));
     }
-    size.on_host(comm).check_fits_host()?;
+    size.check_fits_host(comm)?;
     job.run(&Cpu, warnings)
 }
 
@@ -82,7 +82,7 @@ mod card {
                 card.name()
             )));
         }
-        size.beside_card().on_host(comm).check_fits_host()?;
+        size.beside_card().check_fits_host(comm)?;
         Ok(card)
     }
 }

@@ -84,7 +84,7 @@ pub fn while_writing(arguments: &Arguments, problem: &Problem) -> Footprint {
 
 fn check_memory(arguments: &Arguments, problem: &Problem) -> Result<()> {
     let needed = while_writing(arguments, problem);
-    needed.on_host(arguments.comm).check_fits_host().map_err(|error| match error {
+    needed.check_fits_host(arguments.comm).map_err(|error| match error {
         Error::TooLarge(cause) => Error::TooLarge(format!("to write its result, {cause}")),
         other => other,
     })

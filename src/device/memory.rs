@@ -6,15 +6,23 @@ use crate::comm::Comm;
 
 /// The bytes that this process can still allocate.
 pub(crate) fn available_memory() -> usize {
+    host_memory(Comm::default())
+}
+
+/// The bytes that the ranks on this host can still allocate together.
+pub(crate) fn host_memory(comm: Comm) -> usize {
     let Ok(mut system) = System::new() else { return usize::MAX };
     system.refresh_memory();
-    let limits = [control_group_left(&mut system), address_space_left()];
+    // Each rank has an address space of its own.
+    let address_spaces =
+        address_space_left().map(|own| own.saturating_mul(comm.ranks_on_host() as u64));
+    let limits = [control_group_left(&mut system), address_spaces];
     limits.into_iter().flatten().fold(system.available_memory(), u64::min) as usize
 }
 
 /// The bytes that all ranks can still allocate, in equal shares.
 pub(crate) fn pooled_memory(comm: Comm) -> usize {
-    comm.merged(available_memory() / comm.ranks_on_host(), usize::min).saturating_mul(comm.size())
+    comm.merged(host_memory(comm) / comm.ranks_on_host(), usize::min).saturating_mul(comm.size())
 }
 
 /// What this process's control group still allows. Under Slurm or systemd that is not the root one.

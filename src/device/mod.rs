@@ -42,7 +42,7 @@ pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewR
 
 pub(crate) use elementwise::{convert, elementwise};
 pub(crate) use host::host_zeros;
-pub(crate) use memory::{available_memory, pooled_memory};
+pub(crate) use memory::{available_memory, host_memory, pooled_memory};
 pub(crate) use picks::Picks;
 pub(crate) use sum::Scalar;
 
