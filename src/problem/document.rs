@@ -89,11 +89,21 @@ fn syntax_hint(line: &str) -> Option<&'static str> {
         None
     } else if value.contains('\\') {
         Some("write paths with `/`")
-    } else if value.replacen(',', ".", 1).parse::<f64>().is_ok() {
+    } else if value.replacen(',', ".", 1).parse::<f64>().is_ok()
+        || with_decimal_points(value).parse::<toml::Value>().is_ok()
+    {
         Some("decimals take a point, with a digit on each side and no other separator, as in 0.5")
     } else {
         (!value.contains('"')).then_some("formulas and file names need quotes, as in \"2*x\"")
     }
+}
+
+/// `text` with a point for each comma that stands between two digits.
+fn with_decimal_points(text: &str) -> String {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_decimal =
+        |at: usize| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    text.char_indices().map(|(at, c)| if c == ',' && is_decimal(at) { '.' } else { c }).collect()
 }
 
 /// A value in the file, with its dotted key.

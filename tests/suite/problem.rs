@@ -192,6 +192,7 @@ fn a_fault_in_a_file_is_named_with_its_line() {
         ("Degree = 3", &["job.toml:2", "`degree`"]),
         ("refine = 1.5", &["refine", "whole number"]),
         ("scale = 0,001", &["job.toml:2", "decimals take a point"]),
+        ("boundary.all.robin = { h = 7,5, ambient = 20,5 }", &["decimals take a point"]),
         ("scale =\u{a0}1", &["job.toml:2", "special space"]),
         ("scale = nan", &["scale", "finite"]),
         ("periodic = 1", &["periodic", "true or false"]),
