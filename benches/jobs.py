@@ -53,15 +53,16 @@ def time_features(binary: Path, meshes: Path, device: str) -> None:
         ]
         print_row(title, *(f"{small}, {large}" for small, large in zip(*rows)))
 
-    print_header("Unknowns", "Steady solve, s", "One time step, in steady solves", "Ten modes, in steady solves")
-    steps = 20
+    print_header("Unknowns", "Steady solve, s", "A transient's solve, in steady ones", "Ten modes, in steady solves")
+    # The first two steps take two solves each.
+    steps, solves = 20, 22
     for job, refine in [("warped --degree 3", 1), ("warped --degree 5", 2)]:
         regimes = ["", f" --end {0.002 * steps} --step 0.002", " --modes 10"]
         for regime in regimes if device == "cuda" else []:
             run(job + regime, 1)
         runs = [run(job + regime, refine) for regime in regimes]
         steady, transient, modes = (each["seconds"]["solve"] for each in runs)
-        print_row(f"{runs[0]['dofs']:,}", f"{steady:.3f}", f"{transient / steps / steady:.2f}", f"{modes / steady:.0f}")
+        print_row(f"{runs[0]['dofs']:,}", f"{steady:.3f}", f"{transient / solves / steady:.2f}", f"{modes / steady:.0f}")
 
 
 def time_cores(binary: Path, meshes: Path, launcher: list[str]) -> None:

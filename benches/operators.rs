@@ -17,6 +17,7 @@ use fem_solve::{Error, Mesh, Problem, Result, Settings, solve};
 const ITERATIONS: usize = 40;
 
 type Map = fn(Point) -> Point;
+type Reaction = fn(Point) -> f64;
 
 const MESHES: [(&str, Map); 2] = [("box", |point| point), ("warped", warp)];
 
@@ -68,8 +69,7 @@ fn prepare<B: Executor>(
 /// Times `-Laplace u + a u` as a user's step and as a problem. The operator of a problem can be reached
 /// only by solving it, so the times are those of one iteration without a preconditioner.
 fn users_against_built_in<B: Executor>(backend: &B, device: Device, cells: usize) -> Result<()> {
-    let reactions: [(&str, fn(Point) -> f64); 2] =
-        [("2", |_| 2.0), ("1+x*y", |[x, y, _]| 1.0 + x * y)];
+    let reactions: [(&str, Reaction); 2] = [("2", |_| 2.0), ("1+x*y", |[x, y, _]| 1.0 + x * y)];
     for (name, map) in MESHES {
         for (formula, reaction) in reactions {
             let mesh = Arc::new(Mesh::lattice(&[cells; 3], 1, map)?);

@@ -1,9 +1,8 @@
-//! Host memory, and loops over it in chunks that do not depend on the number of threads.
+//! Loops over host memory, in chunks that do not depend on the number of threads.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 /// Elements in one task: few enough to stay in a core's second-level cache.
@@ -32,36 +31,6 @@ pub(super) fn map_chunks<R: Send + Sync>(
     let results: Vec<_> = (0..len.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect();
     for_chunks(len, &|range| _ = results[range.start / CHUNK].set(task(range)));
     results.into_iter().filter_map(OnceLock::into_inner)
-}
-
-/// A vector of zeros whose pages are first touched by whoever first writes them.
-pub(crate) fn host_zeros<T: Zeroable>(len: usize) -> Vec<T> {
-    with_huge_pages(bytemuck::zeroed_vec(len))
-}
-
-/// Like [`host_zeros`], but `None` if the system refuses that much memory.
-pub(super) fn try_host_zeros<T: Zeroable>(len: usize) -> Option<Vec<T>> {
-    bytemuck::allocation::try_zeroed_vec(len).ok().map(with_huge_pages)
-}
-
-/// Asks for huge pages, which take 512 times fewer page faults.
-#[cfg(target_os = "linux")]
-fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
-    const HUGE_PAGE: usize = 2 << 20;
-    let bytes = size_of_val(&data[..]);
-    if bytes >= 2 * HUGE_PAGE {
-        let start = data.as_mut_ptr().cast::<u8>();
-        let skip = start.align_offset(HUGE_PAGE);
-        let whole_pages = (bytes - skip) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies inside `data`, and this advice changes no contents.
-        unsafe { libc::madvise(start.add(skip).cast(), whole_pages, libc::MADV_HUGEPAGE) };
-    }
-    data
-}
-
-#[cfg(not(target_os = "linux"))]
-fn with_huge_pages<T>(data: Vec<T>) -> Vec<T> {
-    data
 }
 
 /// An address in host or device memory, which threads may pass around.

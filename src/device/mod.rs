@@ -24,6 +24,7 @@ pub(crate) mod elementwise;
 mod host;
 mod memory;
 mod pack;
+mod pages;
 mod picks;
 mod scatter;
 mod sum;
@@ -36,13 +37,14 @@ pub use backend::{Backend, Cpu};
 #[cfg(feature = "cuda")]
 pub use cuda::Cuda;
 pub use element::{Combine, Element, Real};
+pub use pages::HugePages;
 pub use scatter::{Access, Coloring, ScatterView, Strategy};
 pub use sum::Sum;
 pub use view::{Layout, OneBased, Vector, View, ViewId, ViewIndex, ViewMut, ViewRef, storage};
 
 pub(crate) use elementwise::{convert, elementwise};
-pub(crate) use host::host_zeros;
 pub(crate) use memory::{available_memory, host_memory, pooled_memory};
+pub(crate) use pages::host_zeros;
 pub(crate) use picks::Picks;
 pub(crate) use sum::Scalar;
 

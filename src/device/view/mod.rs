@@ -14,7 +14,8 @@ pub use layout::Layout;
 pub(super) use layout::Walk;
 use storage::{Borrowed, BorrowedMut, Memory, Owned, Storage};
 
-use super::host::{Address, try_host_zeros};
+use super::host::Address;
+use super::pages::try_host_zeros;
 use super::{Backend, Cpu, Element};
 use crate::{Error, Result};
 
