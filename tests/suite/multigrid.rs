@@ -21,7 +21,8 @@ fn report<B: Backend>(backend: &B, problem: ProblemBuilder) -> Report {
 fn assert_ceilings<B: Backend>(backend: &B, cases: Vec<(&str, ProblemBuilder, usize)>) {
     let counts = cases
         .into_iter()
-        .map(|(name, problem, ceiling)| (name, report(backend, problem).iterations, ceiling));
+        .map(|(name, problem, ceiling)| (name, report(backend, problem).iterations, ceiling))
+        .inspect(|(name, iterations, _)| println!("{name}: {iterations}"));
     let failures: Vec<_> = counts.filter(|(_, iterations, ceiling)| iterations > ceiling).collect();
     assert!(failures.is_empty(), "{failures:?}");
 }
