@@ -6,5 +6,18 @@ mod cli;
 static ALLOCATOR: fem_solve::device::HugePages = fem_solve::device::HugePages;
 
 fn main() -> std::process::ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    give_back_large_arrays();
     cli::main()
+}
+
+/// Left to itself glibc keeps freed arrays of up to 32 MB, which makes the peak of memory higher, and
+/// different on each run.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn give_back_large_arrays() {
+    // SAFETY: no other thread has started, and these settings change only where memory comes from.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
 }

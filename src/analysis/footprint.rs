@@ -63,7 +63,7 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
     // The vectors that the other regimes keep, beside a mass operator.
     let vectors = match problem.regime {
         Regime::Steady => 0,
-        Regime::Transient(_) => 10,
+        Regime::Transient(_) => 16,
         Regime::Eigen(ref modes) => {
             // An adaptive run holds the last cycle's modes as well.
             5 * Lobpcg::width(modes.count) + problem.adapt.map_or(0, |_| modes.count)
@@ -71,7 +71,7 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
     };
     if vectors > 0 {
         per_dof += 8.0 * vectors as f64;
-        per_cell += 4.0 * nodes + 8.0 * (2.0 * stored * points + shaped * f64::from(d << d));
+        per_cell += 4.0 * nodes + 8.0 * (5.0 * stored * points + shaped * f64::from(d << d));
     }
     dofs * per_dof + cells * per_cell
 }

@@ -52,7 +52,7 @@ fn links_lead_to_files_and_headings() {
             assert!(target.exists(), "{path:?}: {link}");
             let is_heading = |line: &str| {
                 let title = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-                line.starts_with('#') && title.replace(['`', ',', ':', '\''], "") == anchor
+                line.starts_with('#') && title.replace(['`', ',', '.', ':', '\''], "") == anchor
             };
             let found =
                 anchor.is_empty() || fs::read_to_string(target).unwrap().lines().any(is_heading);
