@@ -11,8 +11,7 @@ fn main() -> std::process::ExitCode {
     cli::main()
 }
 
-/// Left to itself glibc keeps freed arrays of up to 32 MB, which makes the peak of memory higher, and
-/// different on each run.
+/// Left to itself glibc keeps freed arrays of up to 32 MB, which raises the peak of memory by a tenth.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn give_back_large_arrays() {
     // SAFETY: no other thread has started, and these settings change only where memory comes from.

@@ -53,8 +53,8 @@ pub(super) struct HistoryPlot {
 
 struct Trace {
     quantity: Quantity,
-    /// The lowest and the highest point in each span.
-    extremes: Vec<Option<[(f64, f64); 2]>>,
+    /// Each span so far, with its lowest and its highest point.
+    extremes: Vec<(usize, [(f64, f64); 2])>,
 }
 
 impl HistoryPlot {
@@ -64,18 +64,18 @@ impl HistoryPlot {
 
     pub fn add(&mut self, moment: &Moment) {
         if self.traces.is_empty() {
-            let trace = |quantity| Trace { quantity, extremes: vec![None; SPANS + 1] };
+            let trace = |quantity| Trace { quantity, extremes: Vec::new() };
             self.traces = moment.quantities.iter().cloned().map(trace).collect();
         }
         let span = moment.step * SPANS / moment.steps;
         let samples = self.traces.iter_mut().zip(&moment.quantities);
         for (trace, quantity) in samples.filter(|(_, quantity)| quantity.value.is_finite()) {
             let point = (moment.time, quantity.value);
-            let [low, high] = trace.extremes[span].get_or_insert([point; 2]);
-            if point.1 < low.1 {
-                *low = point;
-            } else if point.1 > high.1 {
-                *high = point;
+            match trace.extremes.last_mut().filter(|last| last.0 == span) {
+                Some((_, [low, _])) if point.1 < low.1 => *low = point,
+                Some((_, [_, high])) if point.1 > high.1 => *high = point,
+                Some(_) => {}
+                None => trace.extremes.push((span, [point; 2])),
             }
         }
     }
@@ -99,7 +99,7 @@ impl HistoryPlot {
 
 impl Trace {
     fn line(&self) -> Line<'_> {
-        let mut points = Vec::from_iter(self.extremes.iter().flatten().flatten().copied());
+        let mut points = Vec::from_iter(self.extremes.iter().flat_map(|(_, points)| *points));
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         points.dedup();
         (&self.quantity.key, points)
