@@ -180,7 +180,8 @@ fn warnings(stop: Stop, space: &Space, estimate: &Estimate, asked: Adapt) -> Vec
         let level = space.comm().merged(level, usize::max);
         causes.push(format!(
             "cells at the deepest level, {level}, cannot be split further; the solution may have \
-             unbounded energy there, as where Dirichlet values jump"
+             unbounded energy there, as where Dirichlet values jump, or \
+             be nearly as rough, as where good conductors touch at a corner"
         ));
     }
     let with_outcome = |cause| format!("{cause}: the estimated error is {outcome}");

@@ -100,6 +100,25 @@ fn singular_solutions() {
     check("singular source, Line", line);
 }
 
+/// Kellogg's solution on four squares around the origin, of which two opposite ones conduct better.
+#[test]
+fn good_conductors_that_touch_at_a_corner() {
+    let kellogg = |cells: &[usize], contrast: f64| {
+        let power = contrast.sqrt().recip().atan() / std::f64::consts::FRAC_PI_4;
+        let good = format!("if(x + y > 0, 1, -1)*cos({power}*atan((y - x)/(x + y)))");
+        let poor = format!("sqrt({contrast})*sin({power}*atan((x + y)/abs(x - y)))");
+        let exact = format!("(x^2 + y^2)^({power}/2)*if(x*y > 0, {good}, {poor})");
+        let problem = lattice(cells, 1, |[x, y, z]| [2.0 * x - 1.0, 2.0 * y - 1.0, z]);
+        let problem = problem.conductivity(format!("if(x*y > 0, {contrast}, 1)")).exact(&*exact);
+        ["x0", "x1", "y0", "y1"].iter().fold(problem, |held, side| held.dirichlet(side, &*exact))
+    };
+    for contrast in [3.0, 10.0, 100.0, 400.0] {
+        check(&format!("chequerboard of {contrast}"), kellogg(&[2, 2], contrast));
+    }
+    check("chequerboard, fine", kellogg(&[12, 12], 50.0));
+    check("chequerboard, Hexahedron", kellogg(&[2, 2, 2], 20.0));
+}
+
 #[test]
 fn stretched_cells() {
     let graded = |[x, y, z]: Point| [x, y.powi(3), z];

@@ -7,6 +7,7 @@
 
 mod batch;
 mod cells;
+mod contacts;
 mod dirichlet;
 mod faces;
 mod modes;
@@ -70,6 +71,7 @@ impl Equation<'_> {
         let (mut estimate, mut sides) = self.cell_residuals(space, rule, solution)?;
         self.add_dirichlet_errors(space, solution, &sides, &mut estimate.cells)?;
         self.add_face_residuals(space, rule, solution, &mut sides, &mut estimate)?;
+        self.weigh_contacts(space, &mut estimate.cells)?;
         Ok(estimate)
     }
 
