@@ -20,7 +20,7 @@ fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
 }
 
 /// The system's allocator, asking for huge pages for all large arrays. Views get them under any
-/// allocator; this one also gives them to the buffers of a result, which is then written a third faster.
+/// allocator; this one also gives them to the buffers of a result, which is then written faster.
 ///
 /// ```
 /// #[global_allocator]
