@@ -39,13 +39,12 @@ impl Equation<'_> {
         if first.is_some() && tensors.all(|tensor| tensor == first) {
             return Ok(());
         }
-        let roots = Forest::new(self.problem.mesh.clone());
-        let fixed = roots.faces(|label| self.is_fixed(label));
+        let fixed = mesh.faces().iter().filter(|face| self.is_fixed(face.label as usize));
         let fixed =
-            HashSet::from_iter(fixed.iter().map(|face| side_of(mesh, face.cell, face.side.into())));
+            HashSet::from_iter(fixed.map(|face| side_of(mesh, face.cell, face.side.into())));
         let [low, high] = mesh.bounding_box().map(Vec3::from);
         let mut weights = vec![1.0_f64; errors.len()];
-        for ring in self.wedges(&roots)?.chunk_by(|a, b| a.hinge == b.hinge) {
+        for ring in self.wedges(forest)?.chunk_by(|a, b| a.hinge == b.hinge) {
             let contrast = bottleneck_contrast(mesh, ring, &fixed);
             if contrast < LEAST_CONTRAST {
                 continue;
@@ -71,10 +70,10 @@ impl Equation<'_> {
     }
 
     /// The wedges of the hinges at which conductivities differ, ring after ring.
-    fn wedges(&self, roots: &Forest) -> Result<Vec<Wedge>> {
+    fn wedges(&self, forest: &Forest) -> Result<Vec<Wedge>> {
         // A point just inside each slot, since a formula may jump between cells.
         const INSIDE: [f64; 3] = [1e-6, 0.5, 1.0 - 1e-6];
-        let (mesh, dimension) = (roots.mesh(), roots.mesh().dimension());
+        let (mesh, dimension) = (forest.mesh(), forest.mesh().dimension());
         let pairs = (0..2 * dimension).flat_map(|a| (0..a / 2 * 2).map(move |b| [a, b]));
         let hinges = Vec::from_iter(pairs.map(|sides| {
             let [a, b] = sides.map(|side| slots::of_side(dimension, side));
@@ -83,9 +82,9 @@ impl Equation<'_> {
         let mut conductivities = vec![0.0; mesh.cell_count() * hinges.len()];
         let of_roots = conductivities.par_chunks_mut(hinges.len().max(1)).enumerate();
         let sample = |points: &mut CellPoints, (root, own): (usize, &mut [f64])| {
-            points.place(roots.cell(root));
+            points.place(forest.trees().cell(root as u32));
             let places = Vec::from_iter(hinges.iter().map(|&(_, slot)| points.positions[slot]));
-            let tensors = self.conductivities(roots.label(root), &places)?;
+            let tensors = self.conductivities(mesh.cell_label(root), &places)?;
             zip(own, tensors).for_each(|(own, tensor)| *own = tensor.trace());
             Ok(())
         };
