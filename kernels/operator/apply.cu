@@ -1,8 +1,8 @@
 // Adds the product of the cells in `span` with `src` to the target, or their share of a relaxation.
 KERNEL apply(Span span, const unsigned* __restrict__ all_indices, const unsigned* __restrict__ masks,
-             const T* __restrict__ all_factors, Target target, const T* __restrict__ src,
-             Relaxation relaxation) {
-    const Factors factors = {span, all_factors};
+             const Lineage* __restrict__ lineages, const T* __restrict__ all_factors, Target target,
+             const T* __restrict__ src, Relaxation relaxation) {
+    const Factors factors(span, lineages, all_factors);
     Indices<N> indices = {span, all_indices};
     Workspace space;
 

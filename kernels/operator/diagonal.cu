@@ -63,8 +63,8 @@ INLINE Nodes cell_diagonal(Factors factors, Masks, Workspace& space) {
 
 // Adds the diagonals of the cells in `span` to the target.
 KERNEL diagonal(Span span, const unsigned* __restrict__ indices, const unsigned* __restrict__ masks,
-                const T* __restrict__ factors, Target target) {
+                const Lineage* __restrict__ lineages, const T* __restrict__ factors, Target target) {
     Workspace space;
-    Nodes nodes = cell_diagonal({span, factors}, {span, masks}, space);
+    Nodes nodes = cell_diagonal({span, lineages, factors}, {span, masks}, space);
     scatter({span, indices}, nodes, target);
 }

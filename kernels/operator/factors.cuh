@@ -3,20 +3,52 @@
 // A gradient, or a direction in space.
 using Vector = Line<DIMENSION>;
 
+// Where a cell lies in the ancestor whose factors it takes, as in operator/cuda/lineage.rs.
+struct alignas(8) Lineage {
+    unsigned ancestor;
+    signed char centre[3];
+    unsigned char size;
+
+    // The cell's own factors. Its shape is the ancestor's about another centre, and enlarged.
+    INLINE Line<FACTORS> factors(const T* all) const {
+        const T* inherited = entries(ancestor, all, FACTORS);
+        const T ratio = size * T(1.0 / 128), area = ratio * ratio;
+        Line<FACTORS> own;
+        UNROLLED(k, FACTORS) own[k] = inherited[k * LANES];
+        UNROLLED(axis, DIMENSION) UNROLLED(k, DIFFUSION_OFFSET) {
+            const int axes = k / DIMENSION + 1;
+            if (!(axes >> axis & 1)) own[k] += centre[axis] * T(1.0 / 256) * own[k + (DIMENSION << axis)];
+        }
+        UNROLLED(k, FACTORS) {
+            const int axes = k / DIMENSION + 1, order = (axes & 1) + (axes >> 1 & 1) + (axes >> 2);
+            const int exponent = k < DIFFUSION_OFFSET ? order - 1 : k < MASS_OFFSET ? DIMENSION - 2 : DIMENSION;
+            if (exponent != 0) own[k] *= exponent < 0 ? 1 / ratio : exponent == 1 ? ratio : exponent == 2 ? area : area * ratio;
+        }
+        return own;
+    }
+};
+
 struct Factors {
     Span span;
     const T* all;
+    Line<INHERITS ? FACTORS : 1> own;
+
+    INLINE Factors(Span span, const Lineage* lineages, const T* all) : span(span), all(all) {
+#if INHERITS
+        own = Lineage(lineages[span.place(threadIdx.x)]).factors(all);
+#endif
+    }
 
     INLINE const T* of(int cell) const {
         // Knowing this, the compiler reads several factors at once.
         constexpr int BYTES = LANES == 1 ? FACTORS * sizeof(T) : sizeof(T);
         constexpr int ALIGNMENT = BYTES % 16 == 0 ? 16 : BYTES % 8 == 0 ? 8 : 4;
-        return static_cast<const T*>(__builtin_assume_aligned(span.entries(cell, all, FACTORS), ALIGNMENT));
+        return static_cast<const T*>(__builtin_assume_aligned(entries(span.place(cell), all, FACTORS), ALIGNMENT));
     }
 
     // One factor of the cell that `track` is in.
     template <int AXIS> INLINE T operator()(Track<AXIS> track, int index) const {
-        return of(track.cell)[index * LANES];
+        return INHERITS ? own[index] : of(track.cell)[index * LANES];
     }
 
     // From one of the arrays from `offset` on that have an entry per point, and are read only once.

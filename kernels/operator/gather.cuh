@@ -6,7 +6,7 @@ template <int LEN> struct Indices {
     const unsigned* all;
 
     INLINE Line<LEN, unsigned> operator[](Track<LAST> track) const {
-        const unsigned* own = span.entries(track.cell, all, power(LEN, DIMENSION));
+        const unsigned* own = entries(span.place(track.cell), all, power(LEN, DIMENSION));
         Line<LEN, unsigned> line;
         UNROLLED(i, LEN) line[i] = own[track.number(i, LEN) * LANES];
         return line;

@@ -72,12 +72,12 @@ struct Span {
 
     // Whether this thread's line along the last axis belongs to a cell of its own.
     INLINE bool is_working() const { return wanted(own_track<LAST>().cell) < end; }
-
-    // The first entry of one of the block's cells in an array laid out as [batch][count][LANES].
-    template <class Entry> INLINE const Entry* entries(int cell, const Entry* all, int count) const {
-        return all + size_t(place(cell) / LANES) * (count * LANES) + place(cell) % LANES;
-    }
 };
+
+// The first entry of the cell at `place` in an array laid out as [batch][count][LANES].
+template <class Entry> INLINE const Entry* entries(unsigned place, const Entry* all, int count) {
+    return all + size_t(place / LANES) * (count * LANES) + place % LANES;
+}
 
 // Values at the points of the block's cells.
 struct Lattice {

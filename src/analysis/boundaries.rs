@@ -142,7 +142,7 @@ impl Equation<'_> {
             let mut face_area = f64::MIN_POSITIVE;
             for (point, tensor) in self.conductivities_near(space, leaf, &at.points)?.enumerate() {
                 let (area, normal) = at.points.surface(side, point);
-                at.values.push(area * normal.dot(&(tensor * at.gradients[point])));
+                at.values.push(area * normal.dot(&(tensor * at.gradient(point))));
                 face_area += area * space.mesh().face_labels()[face.label as usize].share();
             }
             let own: Vec<(u32, f64)> = at.integrate(leaf).collect();

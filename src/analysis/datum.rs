@@ -58,7 +58,7 @@ impl Equation<'_> {
             None => {
                 let material = self.problem.mesh.cell_label(face.cell as usize);
                 let tensor = self.conductivities(material, &centre.positions).ok()?.next()?;
-                normal.dot(&(tensor * normal)) * centre.duals[0][side / 2].norm()
+                normal.dot(&(tensor * normal)) * centre.duals(0)[side / 2].norm()
             }
         };
         Some(Anchor { value: self.value_at(target, &centre)?, stiffness: transfer * area })

@@ -74,7 +74,7 @@ impl<'a> Equation<'a> {
             return self.conductivities(label, &points.positions);
         }
         let distance = Vec3::from(points.positions[0]).amax();
-        let duals = &points.duals[points.len() / 2][..space.mesh().dimension()];
+        let duals = &points.duals(points.len() / 2)[..space.mesh().dimension()];
         let rounding = f64::EPSILON * distance * duals.iter().map(Vec3::norm).fold(0.0, f64::max);
         let mut inside = points.inset((ROUNDINGS * rounding).clamp(INSET, 0.1));
         inside.place(space.forest().cell(leaf));

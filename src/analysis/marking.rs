@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::comm::Comm;
-use crate::mesh::{Forest, monomials};
+use crate::mesh::{Forest, StraightMaps};
 use crate::space::Space;
 
 /// A budget of unknowns counts as spent from this share on.
@@ -20,7 +20,7 @@ pub(super) fn can_split(forest: &Forest, leaf: usize) -> bool {
     let is_resolved = || {
         let corner = mesh.corners(cell.root as usize)[0];
         let reach = corner.iter().fold(0.0, |reach, x| x.abs().max(reach));
-        let terms = monomials(mesh, cell);
+        let terms = StraightMaps::new(mesh).monomials(cell);
         (0..mesh.dimension()).all(|axis| terms[1 << axis].amax() > FINEST * reach)
     };
     cell.level < SURELY_SHALLOW || usize::from(cell.level) < Forest::MAX_LEVEL && is_resolved()

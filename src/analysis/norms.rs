@@ -136,7 +136,7 @@ impl<'a> Meter<'a> {
             let slope =
                 Vec3::from(slopes[point]).map(|slope| if slope.is_finite() { slope } else { 0.0 });
             let (value, gradient) = (values[point], self.projection * slope);
-            let (gap, miss) = (value - cell.values[point], gradient - cell.gradients[point]);
+            let (gap, miss) = (value - cell.values[point], gradient - cell.gradient(point));
             let tensor = tensors.next();
             let energy = |v: f64, g: Vec3| {
                 tensor.map_or(0.0, |tensor| g.dot(&(tensor * g)) + reactions[point] * v * v)

@@ -149,7 +149,7 @@ impl Equation<'_> {
                     Node {
                         position: cell.points.positions[node],
                         value: cell.values[node],
-                        flux: -(tensor * cell.gradients[node]),
+                        flux: -(tensor * cell.gradient(node)),
                         dof: (borrowed == 0 || borrowed >> slot_of_node(degree, node) & 1 == 0)
                             .then_some(dof),
                     }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, Simd, dispatch, f64x8, prelude::*};
 use nalgebra::Matrix3;
 
 use super::equation::Equation;
 use super::{RegionReport, Report};
 use crate::Result;
 use crate::basis::Rule;
+use crate::basis::triple::{Triple, batch_of};
 use crate::mesh::Group;
 use crate::space::{Evaluator, Space};
 
@@ -70,6 +72,26 @@ impl Totals {
         max: f64::NEG_INFINITY,
     };
 
+    /// Those of a `cell` that has been differentiated, and has one conductivity `tensor` throughout.
+    #[inline(always)]
+    fn of_cell<S: Simd>(simd: S, cell: &Evaluator, tensor: &Matrix3<f64>) -> Self {
+        let [mut volume, mut integral, mut energy] = [f64x8::splat(simd, 0.0); 3];
+        for (batch, gradient) in cell.gradients.iter().enumerate() {
+            let gradient @ Triple([x, y, z]) = Triple::load(simd, gradient);
+            let flux = Triple::splat(simd, tensor.column(0).into()) * x
+                + Triple::splat(simd, tensor.column(1).into()) * y
+                + Triple::splat(simd, tensor.column(2).into()) * z;
+            let volumes = batch_of(simd, &cell.points.volumes, batch);
+            volume += volumes;
+            integral += volumes * batch_of(simd, &cell.values, batch);
+            energy += volumes * gradient.dot(flux);
+        }
+        let [volume, integral, energy] = [volume, integral, energy].map(|sum| sum.iter().sum());
+        let min = cell.nodal.iter().copied().fold(f64::INFINITY, f64::min);
+        let max = cell.nodal.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        Self { volume, integral, energy, min, max }
+    }
+
     fn add(&mut self, other: &Self) {
         self.volume += other.volume;
         self.integral += other.integral;
@@ -123,28 +145,16 @@ impl Equation<'_> {
     fn cell_totals(&self, space: &Space, leaf: usize, cell: &mut Evaluator) -> Result<Totals> {
         let label = space.forest().label(leaf);
         cell.differentiate();
-        let mut totals = Totals::NONE;
-        for &value in &cell.nodal {
-            (totals.min, totals.max) = (totals.min.min(value), totals.max.max(value));
-        }
-        for (value, volume) in cell.values.iter().zip(&cell.points.volumes) {
-            totals.volume += volume;
-            totals.integral += volume * value;
-        }
         let constant = self.problem.materials[label].conductivity.as_constant().map(Matrix3::from);
+        let tensor = constant.unwrap_or_default();
+        let mut totals = dispatch!(Level::new(), simd => Totals::of_cell(simd, cell, &tensor));
         if constant.is_none() {
             cell.points.place(space.forest().cell(leaf));
-        }
-        let points = cell.gradients.iter().zip(&cell.points.volumes);
-        let energy = |((gradient, volume), tensor): ((&crate::mesh::Vec3, &f64), Matrix3<f64>)| {
-            volume * gradient.dot(&(tensor * gradient))
-        };
-        totals.energy = match constant {
-            Some(tensor) => points.zip(std::iter::repeat(tensor)).map(energy).sum(),
-            None => {
-                points.zip(self.conductivities(label, &cell.points.positions)?).map(energy).sum()
+            for (point, tensor) in self.conductivities(label, &cell.points.positions)?.enumerate() {
+                let gradient = cell.gradient(point);
+                totals.energy += cell.points.volumes[point] * gradient.dot(&(tensor * gradient));
             }
-        };
+        }
         Ok(totals)
     }
 }

@@ -1,7 +1,9 @@
 //! One-dimensional nodes, quadrature rules and shape tables on the interval [0, 1].
 
+pub(crate) mod batch;
 mod rule;
 mod table;
+pub(crate) mod triple;
 
 pub use rule::{Quadrature, Rule};
 pub use table::{Table, contract};

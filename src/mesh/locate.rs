@@ -107,7 +107,7 @@ fn nearest_reference_point(mesh: &Mesh, root: u32, target: Point) -> ([f64; 3], 
         let previous = reference;
         for axis in 0..mesh.dimension() {
             // Short steps keep clear of flat corners, where the Jacobian is singular.
-            let step = at.duals[0][axis].dot(&gap).clamp(-0.3, 0.3);
+            let step = at.duals(0)[axis].dot(&gap).clamp(-0.3, 0.3);
             reference[axis] = (reference[axis] + step).clamp(0.0, 1.0);
         }
         if (Vec3::from(reference) - Vec3::from(previous)).amax() <= 4.0 * f64::EPSILON {

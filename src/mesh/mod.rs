@@ -20,6 +20,7 @@ mod groups;
 mod hilbert;
 mod interpolation;
 mod locate;
+mod offsets;
 mod patch;
 mod pattern;
 mod periodic;
@@ -27,6 +28,7 @@ mod pieces;
 mod placement;
 mod shape;
 mod statistics;
+mod straight;
 mod topology;
 mod validity;
 
@@ -41,9 +43,10 @@ pub use groups::{CellLabel, Face, FaceLabel, Group};
 pub use shape::Shape;
 pub use statistics::{CellQuality, GroupSize, Statistics};
 
-pub(crate) use cell_map::{CellPoints, Vec3, invert, monomials};
+pub(crate) use cell_map::{CellPoints, Vec3, invert};
 pub(crate) use forest::{Cell, Seams, Stitch, faces_in, slots};
 pub(crate) use locate::Location;
+pub(crate) use straight::StraightMaps;
 
 use crate::Result;
 

@@ -1,13 +1,14 @@
-//! Sorts cells by kind and interleaves their indices and factors, as a backend's kernels read them.
+//! Sorts cells by kind and interleaves their factors, as a backend's kernels read them.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::factors::Integrand;
+use super::executor::CellJob;
+use super::factors::{Factory, Integrand};
 use super::kind::Kind;
 use crate::Result;
-use crate::device::{Backend, Real, View, host_zeros};
+use crate::device::{Backend, Real, Vector, View, host_zeros};
 use crate::mesh::Face;
 use crate::space::Space;
 
@@ -67,21 +68,14 @@ pub(super) fn fill_lane<T>(
     batch.chunks_exact_mut(lanes).zip(values).for_each(|(row, value)| row[lane] = value);
 }
 
-/// All cells of one kind.
-pub(crate) struct Batches<T: Real, B: Backend, I = View<u32, 3, B>> {
+/// All cells of one kind, or all faces.
+pub(crate) struct Batches {
     /// The kernel that they need.
     pub kind: Kind,
-    /// Whether they are faces with a surface term, rather than cells.
-    #[cfg(feature = "cuda")]
-    pub of_faces: bool,
     /// Where each group's cells are.
     pub lineup: Lineup,
-    /// The unknown of each node.
-    pub indices: I,
-    /// `[batch][lane]`, and empty unless the kind hangs.
-    pub masks: View<u32, 1, B>,
-    /// `[batch][factor][lane]`. Spare lanes have a shape but contribute zero.
-    pub factors: View<T, 3, B>,
+    /// The member in each lane, and whether the lane is real.
+    pub members: Vec<(Member, bool)>,
 }
 
 /// A cell, or with a side and label, one of its faces.
@@ -114,53 +108,13 @@ impl Member {
     }
 }
 
-/// A way to store the unknowns of batches' nodes.
-pub(crate) trait Indices<B>: Sized {
-    /// Those of `members`, which are of `kind` and fill whole batches of `lanes`.
-    fn new(
-        backend: &B,
-        space: &Space,
-        kind: Kind,
-        lanes: usize,
-        members: &[(Member, bool)],
-    ) -> Result<Self>;
-}
-
-/// In full: `[batch][node][lane]`.
-impl<B: Backend> Indices<B> for View<u32, 3, B> {
-    fn new(
-        backend: &B,
-        space: &Space,
-        kind: Kind,
-        lanes: usize,
-        members: &[(Member, bool)],
-    ) -> Result<Self> {
-        let mut indices = host_zeros(members.len() * kind.nodes());
-        let batches = indices.par_chunks_mut(lanes * kind.nodes()).zip(members.par_chunks(lanes));
-        batches.for_each_init(Vec::new, |dofs, (indices, members)| {
-            for (lane, (member, _)) in members.iter().enumerate() {
-                member.dofs(space, kind, dofs);
-                fill_lane(indices, lanes, lane, dofs.iter().copied());
-            }
-        });
-        View::from_vec(
-            backend,
-            "cell indices",
-            [members.len() / lanes, kind.nodes(), lanes],
-            indices,
-        )
-    }
-}
-
-impl<T: Real, B: Backend, I: Indices<B>> Batches<T, B, I> {
-    /// The batches of `integrand` times `scale`. Kinds of cells come before kinds of faces.
+impl Batches {
+    /// The batches of `integrand`. Kinds of cells come before kinds of faces.
     pub fn all(
-        backend: &B,
         integrand: &Integrand,
-        scale: f64,
         grouping: Grouping,
         lanes: impl Fn(Kind) -> usize,
-    ) -> Result<Vec<Self>> {
+    ) -> Vec<Self> {
         let forest = integrand.space.forest();
         let cells = (0..forest.cell_count())
             .into_par_iter()
@@ -169,67 +123,72 @@ impl<T: Real, B: Backend, I: Indices<B>> Batches<T, B, I> {
             by_kind(cells.map(|leaf| (integrand.cell_kind(leaf), Member::Cell(leaf as u32))));
         let faces = forest.faces(|label| integrand.form.has_surface(label)).into_par_iter();
         let faces = by_kind(faces.map(|face| (integrand.face_kind(face), Member::Face(face))));
-        let build = |(kind, members)| {
+        let line_up = |(kind, members)| {
             let (lineup, members) = Lineup::new(members, Member::leaf, grouping, lanes(kind));
-            Self::new(backend, integrand, scale, kind, lineup, &members)
+            Self { kind, lineup, members }
         };
-        cells.into_iter().chain(faces).map(build).collect()
+        cells.into_iter().chain(faces).map(line_up).collect()
     }
 
-    fn new(
-        backend: &B,
-        integrand: &Integrand,
-        scale: f64,
-        kind: Kind,
-        lineup: Lineup,
-        members: &[(Member, bool)],
-    ) -> Result<Self> {
-        let (space, lanes) = (integrand.space, lineup.lanes);
-        let mut factors = host_zeros(members.len() * kind.factors());
-        let fill = |members: &[(Member, bool)], factors: &mut [T]| {
-            let (mut factory, mut own) = (integrand.factory(), vec![0.0; kind.factors()]);
-
-            for (place, &(member, is_real)) in members.iter().enumerate() {
-                let (batch, lane) = (place / lanes, place % lanes);
-
-                match member {
-                    Member::Cell(leaf) => factory.cell(leaf as usize, kind, &mut own)?,
-                    Member::Face(face) => factory.face(face, &mut own)?,
-                }
-                let scale = if is_real { scale } else { 0.0 };
-                own[kind.diffusion_offset()..].iter_mut().for_each(|factor| *factor *= scale);
-                let factors = &mut factors[batch * lanes * kind.factors()..];
-                fill_lane(factors, lanes, lane, own.iter().map(|&factor| T::from_f64(factor)));
-            }
-            Ok(())
-        };
-        let task = (16 * 1024 / kind.nodes()).next_multiple_of(lanes);
-        let tasks = members.par_chunks(task).zip(factors.par_chunks_mut(task * kind.factors()));
-        let outcomes = tasks.map(|(members, factors)| fill(members, factors));
-        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
-
+    /// `[batch][lane]`, and empty unless the kind hangs.
+    pub fn masks<B: Backend>(&self, backend: &B, integrand: &Integrand) -> Result<Vector<u32, B>> {
         let mask = |(member, _): &(Member, bool)| match *member {
-            Member::Cell(leaf) => u32::from(space.mask(leaf as usize).0),
+            Member::Cell(leaf) => u32::from(integrand.space.mask(leaf as usize).0),
             Member::Face(face) => u32::from(integrand.face_mask(face).0),
         };
         let masks: Vec<u32> =
-            if kind.hanging { members.iter().map(mask).collect() } else { Vec::new() };
-        let batches = members.len() / lanes;
-        Ok(Self {
-            kind,
-            #[cfg(feature = "cuda")]
-            of_faces: matches!(members[0].0, Member::Face(_)),
-            lineup,
-            indices: I::new(backend, space, kind, lanes, members)?,
-            masks: View::from_vec(backend, "cell masks", [masks.len()], masks)?,
-            factors: View::from_vec(
-                backend,
-                "cell factors",
-                [batches, kind.factors(), lanes],
-                factors,
-            )?,
-        })
+            if self.kind.hanging { self.members.iter().map(mask).collect() } else { Vec::new() };
+        Vector::from_vec(backend, "cell masks", [masks.len()], masks)
     }
+
+    /// `[batch][factor][lane]`. Spare lanes have a shape but contribute zero.
+    pub fn factors<T: Real, B: Backend>(&self, backend: &B, job: CellJob) -> Result<View<T, 3, B>> {
+        let Self { kind, lineup, members } = self;
+        interleave_factors(
+            backend,
+            job,
+            *kind,
+            members.len(),
+            lineup.lanes,
+            |place, factory, own| {
+                let (member, is_real) = members[place];
+                match member {
+                    Member::Cell(leaf) => factory.cell(leaf as usize, *kind, own)?,
+                    Member::Face(face) => factory.face(face, own)?,
+                }
+                Ok(is_real)
+            },
+        )
+    }
+}
+
+/// The factors of `kind` at a number of `places`, times the job's scale, as `[batch][factor][lane]`.
+/// `compute` sets those of one place, and says whether it is to contribute.
+pub(super) fn interleave_factors<T: Real, B: Backend>(
+    backend: &B,
+    job: CellJob,
+    kind: Kind,
+    places: usize,
+    lanes: usize,
+    compute: impl Fn(usize, &mut Factory, &mut [f64]) -> Result<bool> + Sync,
+) -> Result<View<T, 3, B>> {
+    let (count, task) = (kind.factors(), (16 * 1024 / kind.nodes()).next_multiple_of(lanes));
+    let fill = |(index, factors): (usize, &mut [T])| {
+        let (mut factory, mut own) = (job.integrand.factory(), vec![0.0; count]);
+        for (batch, factors) in factors.chunks_exact_mut(lanes * count).enumerate() {
+            for lane in 0..lanes {
+                let is_real = compute(index * task + batch * lanes + lane, &mut factory, &mut own)?;
+                let scale = if is_real { job.scale } else { 0.0 };
+                own[kind.diffusion_offset()..].iter_mut().for_each(|factor| *factor *= scale);
+                fill_lane(factors, lanes, lane, own.iter().map(|&factor| T::from_f64(factor)));
+            }
+        }
+        Ok(())
+    };
+    let mut factors = host_zeros(places * count);
+    let outcomes = factors.par_chunks_mut(task * count).enumerate().map(fill);
+    outcomes.find_first(Result::is_err).unwrap_or(Ok(()))?;
+    View::from_vec(backend, "cell factors", [places / lanes, count, lanes], factors)
 }
 
 /// The members of each kind that does any work, in order of first appearance.

@@ -6,7 +6,7 @@ use super::form::{Coefficient, Form, Terms, point_matrix};
 use super::kind::{Diffusion, Kind, Mass, symmetric_entry};
 use crate::Result;
 use crate::basis::Quadrature;
-use crate::mesh::{Cell, CellKind, CellPoints, Face, Mesh, Vec3, invert, monomials};
+use crate::mesh::{Cell, CellKind, CellPoints, Face, Mesh, StraightMaps, Vec3, invert};
 use crate::space::{Mask, Space};
 
 /// `G` counts as diagonal if its other entries are below this share of the diagonal ones.
@@ -94,7 +94,7 @@ impl<'a> Integrand<'a> {
             (_, CellKind::Multilinear) => Diffusion::Multilinear,
             (_, CellKind::Orthogonal) if *is_isotropic => Diffusion::Orthogonal,
             (Coefficient::Constant(tensor), _) => {
-                let g = affine_metric(mesh, cell, tensor).0;
+                let g = affine_metric(&StraightMaps::new(mesh).monomials(cell), tensor).0;
                 let is_small = |a, b| g[(a, b)].abs() <= ORTHOGONALITY * g[(a, a)].min(g[(b, b)]);
                 let is_diagonal = (0..mesh.dimension()).all(|a| (0..a).all(|b| is_small(a, b)));
                 if is_diagonal { Diffusion::Orthogonal } else { Diffusion::Affine }
@@ -143,13 +143,15 @@ impl<'a> Integrand<'a> {
         let points = CellPoints::quadrature(mesh, rule, None);
         let sides =
             (0..2 * mesh.dimension()).map(|side| CellPoints::quadrature(mesh, rule, Some(side)));
-        Factory { integrand: self, matrices: Vec::new(), points, sides: sides.collect() }
+        let (straight, sides) = (StraightMaps::new(mesh), sides.collect());
+        Factory { integrand: self, straight, points, sides, matrices: Vec::new() }
     }
 }
 
 /// Computes factors, one cell or face at a time.
 pub(crate) struct Factory<'a> {
     integrand: &'a Integrand<'a>,
+    straight: StraightMaps<'a>,
     points: CellPoints<'a>,
     sides: Vec<CellPoints<'a>>,
     matrices: Vec<Matrix4<f64>>,
@@ -158,15 +160,41 @@ pub(crate) struct Factory<'a> {
 impl Factory<'_> {
     /// Sets the factors of `leaf`, which is of `kind`.
     pub fn cell(&mut self, leaf: usize, kind: Kind, factors: &mut [f64]) -> Result<()> {
-        let Integrand { space, materials, .. } = self.integrand;
-        let (mesh, cell, d) = (space.mesh(), space.forest().cell(leaf), kind.dimension);
-        let material = &materials[mesh.cell_label(cell.root as usize)];
+        self.straight_cell(self.integrand.space.forest().cell(leaf), kind, factors);
+        if !kind.has_stored_term() {
+            return Ok(());
+        }
+        let (d, count) = (kind.dimension, kind.points());
+        let (rest, mass) = factors.split_at_mut(kind.mass_offset());
+        let diffusion = &mut rest[kind.diffusion_offset()..];
+        for (point, matrix) in self.reference_matrices(leaf)?.iter().enumerate() {
+            if kind.diffusion == Diffusion::Stored {
+                for (entry, (row, column)) in upper_triangle(d).enumerate() {
+                    diffusion[entry * count + point] = matrix[(row + 1, column + 1)];
+                }
+            } else if kind.diffusion == Diffusion::General {
+                for entry in 0..(d + 1) * (d + 1) {
+                    diffusion[entry * count + point] = matrix[(entry / (d + 1), entry % (d + 1))];
+                }
+            }
+            if kind.mass == Mass::Stored {
+                mass[point] = matrix[(0, 0)];
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets those factors of `cell`, which need not be a leaf, that are not stored for each point.
+    pub fn straight_cell(&mut self, cell: Cell, kind: Kind, factors: &mut [f64]) {
+        let (mesh, d) = (self.integrand.space.mesh(), kind.dimension);
+        let material = &self.integrand.materials[mesh.cell_label(cell.root as usize)];
         let (shape, rest) = factors.split_at_mut(kind.diffusion_offset());
         let (diffusion, mass) = rest.split_at_mut(kind.mass_offset() - kind.diffusion_offset());
-        let (tensor, density) = constants(&material.terms);
+        let ((tensor, density), terms) =
+            (constants(&material.terms), self.straight.monomials(cell));
 
         if !shape.is_empty() {
-            let (size, volume) = unit_shape(mesh, cell, &material.stretch, shape);
+            let (size, volume) = unit_shape(mesh, &terms, &material.stretch, shape);
             if kind.diffusion == Diffusion::Multilinear {
                 diffusion[0] = volume / (size * size);
             }
@@ -176,7 +204,7 @@ impl Factory<'_> {
         }
         let is_affine = matches!(kind.diffusion, Diffusion::Orthogonal | Diffusion::Affine);
         if is_affine || kind.mass == Mass::Affine {
-            let (metric, volume) = affine_metric(mesh, cell, &tensor);
+            let (metric, volume) = affine_metric(&terms, &tensor);
             for (row, column) in upper_triangle(d).take(if is_affine { diffusion.len() } else { 0 })
             {
                 diffusion[symmetric_entry(d, row, column)] = metric[(row, column)];
@@ -185,27 +213,6 @@ impl Factory<'_> {
                 mass[0] = volume * density;
             }
         }
-        if matches!(kind.diffusion, Diffusion::Stored | Diffusion::General)
-            || kind.mass == Mass::Stored
-        {
-            let count = kind.points();
-            for (point, matrix) in self.reference_matrices(leaf)?.iter().enumerate() {
-                if kind.diffusion == Diffusion::Stored {
-                    for (entry, (row, column)) in upper_triangle(d).enumerate() {
-                        diffusion[entry * count + point] = matrix[(row + 1, column + 1)];
-                    }
-                } else if kind.diffusion == Diffusion::General {
-                    for entry in 0..(d + 1) * (d + 1) {
-                        diffusion[entry * count + point] =
-                            matrix[(entry / (d + 1), entry % (d + 1))];
-                    }
-                }
-                if kind.mass == Mass::Stored {
-                    mass[point] = matrix[(0, 0)];
-                }
-            }
-        }
-        Ok(())
     }
 
     /// At each quadrature point of `leaf`, the weighted matrix on `(u, reference gradient)`.
@@ -224,9 +231,9 @@ impl Factory<'_> {
             self.points.place(cell);
             form.evaluate(leaf, label, &self.points, &mut self.matrices)?;
         }
-        let geometry = self.points.duals.iter().zip(&self.points.volumes);
-        for (matrix, (duals, &volume)) in self.matrices.iter_mut().zip(geometry) {
-            let duals = Matrix3::from_columns(duals);
+        for (point, matrix) in self.matrices.iter_mut().enumerate() {
+            let duals = Matrix3::from_columns(&self.points.duals(point));
+            let volume = self.points.volumes[point];
             *matrix = if terms.is_general {
                 let to_space = point_matrix(1.0, &duals);
                 (to_space.transpose() * volume) * (*matrix * to_space)
@@ -272,19 +279,23 @@ fn upper_triangle(dimension: usize) -> impl Iterator<Item = (usize, usize)> {
     entries.into_iter().filter(move |&(_, column)| column < dimension)
 }
 
-/// `G` and the volume of a cell with parallel sides.
-fn affine_metric(mesh: &Mesh, cell: Cell, tensor: &Matrix3<f64>) -> (Matrix3<f64>, f64) {
-    let terms = monomials(mesh, cell);
-    let (duals, volume) = invert(&[terms[1], terms[2], terms[4]], 0.0);
+/// `G` and the volume of a cell with parallel sides and these monomial `terms`.
+fn affine_metric(terms: &[Vec3; 8], tensor: &Matrix3<f64>) -> (Matrix3<f64>, f64) {
+    let (duals, volume) = invert(terms);
     let duals = Matrix3::from_columns(&duals);
     (duals.transpose() * volume * (tensor * duals), volume)
 }
 
 /// Sets the stretched and scaled `shape` of a multilinear cell. Returns the stretched size that was
 /// divided out, and the cell's volume per unit of the shape's.
-fn unit_shape(mesh: &Mesh, cell: Cell, stretch: &Matrix3<f64>, shape: &mut [f64]) -> (f64, f64) {
+fn unit_shape(
+    mesh: &Mesh,
+    terms: &[Vec3; 8],
+    stretch: &Matrix3<f64>,
+    shape: &mut [f64],
+) -> (f64, f64) {
     let d = mesh.dimension();
-    let terms = monomials(mesh, cell).map(|term| stretch * term);
+    let terms = terms.map(|term| stretch * term);
     let size = (0..d).map(|axis| terms[1 << axis].amax()).fold(0.0, f64::max);
     let shrink = size.recip();
     for (factors, term) in shape.chunks_exact_mut(d).zip(&terms[1..]) {

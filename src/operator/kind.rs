@@ -75,6 +75,12 @@ impl Kind {
         self.diffusion == Diffusion::Orthogonal && matches!(self.mass, Mass::Absent | Mass::Affine)
     }
 
+    /// Whether a term has factors for each point.
+    pub fn has_stored_term(&self) -> bool {
+        matches!(self.diffusion, Diffusion::Stored | Diffusion::General)
+            || self.mass == Mass::Stored
+    }
+
     /// Where the diffusion's factors start.
     pub fn diffusion_offset(&self) -> usize {
         let has_shape = self.diffusion == Diffusion::Multilinear || self.mass == Mass::Multilinear;

@@ -148,9 +148,8 @@ impl Form for Probed<'_> {
             for (index, field) in self.fields.iter().enumerate() {
                 at.gather(leaf, field);
                 at.differentiate();
-                for (point, (&value, &gradient)) in at.values.iter().zip(&at.gradients).enumerate()
-                {
-                    jets[point * count + index] = Jet { value, gradient };
+                for (point, &value) in at.values.iter().enumerate() {
+                    jets[point * count + index] = Jet { value, gradient: at.gradient(point) };
                 }
             }
         }

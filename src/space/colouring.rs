@@ -1,6 +1,9 @@
 //! Colours blocks of leaves so that no two of one colour share an unknown.
 
+use rayon::prelude::*;
+
 use super::Space;
+use super::numbering::set_bits;
 use crate::device::exclusive_scan_in_place;
 use crate::mesh::slots;
 
@@ -12,21 +15,32 @@ pub(crate) struct Colouring {
 
 impl Colouring {
     /// Greedy, in space-filling order. Blocks that share an unknown share a vertex, so only
-    /// vertices are looked at.
+    /// vertices that are not private are looked at.
     pub(super) fn new(space: &Space) -> Self {
-        let corners = 1 << space.mesh().dimension();
+        let (corners, private_end) = (1 << space.mesh().dimension(), space.shared().start);
+        let vertices_of = |leaf| {
+            let source = space.layout.sources(&space.forest, leaf);
+            move |corner| space.vertex_dof(source(slots::of_corner(corner)).0 as u32) as usize
+        };
+        let exposed_corners = |leaf| {
+            let vertex = vertices_of(leaf);
+            (0..corners).map(|corner| u8::from(vertex(corner) >= private_end) << corner).sum()
+        };
+        let leaves = (0..space.forest.cell_count()).into_par_iter().with_min_len(1 << 10);
+        let exposed: &Vec<u8> = &leaves.map(exposed_corners).collect();
         let vertices = |block: u32| {
-            space.leaves_of(block as usize..block as usize + 1).flat_map(move |leaf| {
-                let source = space.layout.sources(&space.forest, leaf);
-                (0..corners).map(move |corner| source(slots::of_corner(corner)).0)
-            })
+            let leaves = space.leaves_of(block as usize..block as usize + 1);
+            let leaves = leaves.filter(|&leaf| exposed[leaf] != 0);
+            let dofs =
+                leaves.flat_map(|leaf| set_bits(exposed[leaf].into()).map(vertices_of(leaf)));
+            dofs.map(|dof| dof - private_end)
         };
         let mut colours = vec![0; space.block_count()];
         let mut waiting: Vec<u32> = (0..space.block_count() as u32).collect();
         let mut first_colour = 0;
         // A bit per colour makes each round offer 32 of them; few meshes need a second.
         while !waiting.is_empty() {
-            let mut taken = vec![0u32; space.forest.trees().entity_count()];
+            let mut taken = vec![0u32; space.dofs() - private_end];
             waiting.retain(|&block| {
                 let free =
                     vertices(block).fold(0, |all, vertex| all | taken[vertex]).trailing_ones();

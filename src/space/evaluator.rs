@@ -1,6 +1,10 @@
 //! Evaluates and integrates functions of a space on the host, one cell at a time.
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::Space;
+use crate::basis::batch::{Batch, WIDTH};
+use crate::basis::triple::{Triple, batch_of, vector_at};
 use crate::basis::{self, Rule, Table, contract};
 use crate::mesh::{CellPoints, Vec3};
 
@@ -15,8 +19,8 @@ pub(crate) struct Evaluator<'a> {
     pub nodal: Vec<f64>,
     /// Set by [`Self::interpolate`] and [`Self::differentiate`], and the input of [`Self::integrate`].
     pub values: Vec<f64>,
-    /// Set by [`Self::differentiate`].
-    pub gradients: Vec<Vec3>,
+    /// Of each batch of points. Set by [`Self::differentiate`].
+    pub gradients: Vec<[Batch; 3]>,
     /// Along each reference axis. Zero along those that the mesh lacks.
     slopes: [Vec<f64>; 3],
     spare: Vec<f64>,
@@ -33,7 +37,8 @@ impl<'a> Evaluator<'a> {
         };
         let tables = points.reference().iter().map(along).collect();
         let slopes = [0; 3].map(|_| vec![0.0; points.len()]);
-        let (nodal, values, gradients, spare) = Default::default();
+        let gradients = vec![Default::default(); points.len().div_ceil(WIDTH)];
+        let (nodal, values, spare) = Default::default();
         Self { space, points, tables, nodal, values, gradients, slopes, spare }
     }
 
@@ -75,10 +80,24 @@ impl<'a> Evaluator<'a> {
                 std::mem::swap(lattice, &mut self.spare);
             }
         }
+        dispatch!(Level::new(), simd => self.turn_slopes_to_gradients(simd));
+    }
+
+    #[inline(always)]
+    fn turn_slopes_to_gradients<S: Simd>(&mut self, simd: S) {
         let [dx, dy, dz] = &self.slopes;
-        let terms = dx.iter().zip(dy).zip(dz).zip(&self.points.duals);
-        self.gradients.clear();
-        self.gradients.extend(terms.map(|(((&dx, &dy), &dz), [x, y, z])| dx * x + dy * y + dz * z));
+        for (batch, [x, y, z]) in self.points.batched_duals().iter().enumerate() {
+            let gradient = Triple::load(simd, x) * batch_of(simd, dx, batch)
+                + Triple::load(simd, y) * batch_of(simd, dy, batch)
+                + Triple::load(simd, z) * batch_of(simd, dz, batch);
+            self.gradients[batch] = gradient.store();
+        }
+    }
+
+    /// The gradient at `point`. Set by [`Self::differentiate`].
+    #[inline]
+    pub fn gradient(&self, point: usize) -> Vec3 {
+        vector_at(&self.gradients[point / WIDTH], point)
     }
 
     /// Like [`Self::differentiate`], for points that may lie on the edge of `leaf`. In a nearly flat

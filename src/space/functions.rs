@@ -78,7 +78,7 @@ impl Space {
         at.points.measure(self.forest.cell(leaf));
         at.gather(leaf, values);
         at.differentiate_to_the_edge(leaf);
-        at.gradients[0].insert_row(0, at.values[0]).into()
+        at.gradient(0).insert_row(0, at.values[0]).into()
     }
 
     /// Refuses `values` that are not a vector of this space.

@@ -5,13 +5,13 @@ use std::ops::Range;
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 
-use super::batch::{Batch, WIDTH, sweep, sweep_all, vectorized};
 use super::faces::Sides;
 use super::modes::Modes;
 use super::{Estimate, lattice_weights};
 use crate::Result;
 use crate::analysis::equation::Equation;
 use crate::analysis::load::Sources;
+use crate::basis::batch::{Batch, WIDTH, sweep, sweep_all, vectorized};
 use crate::basis::{self, Rule, Table};
 use crate::device::host_zeros;
 use crate::mesh::{CellKind, CellPoints, Vec3};
@@ -198,7 +198,7 @@ impl<'a> Worker<'a> {
         let dimension = space.mesh().dimension();
         for (point, at) in self.coefficients.iter_mut().enumerate() {
             let tensor = tensors[label].as_ref().unwrap_or_else(|| &varying.as_slice()[point]);
-            let (duals, volume) = (&points.duals[point], points.volumes[point]);
+            let (duals, volume) = (points.duals(point), points.volumes[point]);
             for a in (0..3).filter(|&a| a < dimension) {
                 let flux: Vec3 = tensor * duals[a] * volume;
                 for b in 0..=a {

@@ -5,7 +5,6 @@
 //! cells, varying tensors and the radius of an axisymmetric problem need no derivatives of their own.
 //! Everything is a density on the reference cell.
 
-mod batch;
 mod cells;
 mod contacts;
 mod dirichlet;

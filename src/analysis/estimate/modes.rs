@@ -10,8 +10,8 @@ use std::array::from_fn;
 
 use nalgebra::DMatrix;
 
-use super::batch::{Batch, sweep_all, vectorized};
 use super::lattice_weights;
+use crate::basis::batch::{Batch, sweep_all, vectorized};
 use crate::basis::{Rule, Table};
 
 /// The stiffness of the even mode, if it ends at the cell's sides.

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::{Forest, slots};
@@ -74,15 +75,17 @@ pub(crate) struct Trees {
     families: Vec<(u32, Cell)>,
     entities: Vec<u32>,
     orientations: Vec<u8>,
-    /// The first part of each entity. A vertex is its own only part.
+    /// The first part of each entity that there was before the last split. A vertex is its own only part.
     first_part: Vec<u32>,
+    entity_count: usize,
     first_child: Vec<u32>,
 }
 
 impl Trees {
     pub(super) fn new(mesh: Arc<Mesh>) -> Self {
         let (families, entities, orientations, first_part, first_child) = Default::default();
-        Self { mesh, families, entities, orientations, first_part, first_child }
+        let entity_count = mesh.entity_count();
+        Self { mesh, families, entities, orientations, first_part, entity_count, first_child }
     }
 
     /// The mesh of the roots.
@@ -92,7 +95,7 @@ impl Trees {
 
     /// One more than the largest entity id.
     pub fn entity_count(&self) -> usize {
-        self.first_part.len().max(self.mesh.entity_count())
+        self.entity_count
     }
 
     /// Where cell `id` stands.
@@ -167,15 +170,17 @@ impl Trees {
                 }
             }
         }
-        first_part.resize(entity_count, UNSPLIT);
-        self.first_part = first_part;
+        (self.first_part, self.entity_count) = (first_part, entity_count);
 
         let origins: Vec<Origin> =
             (0..children * slots).map(|index| Origin::new(index / slots, index % slots)).collect();
-        let new_slots = (self.families.len() - known_families) * origins.len();
-        let (mut entities, mut orientations) = (host_zeros(new_slots), host_zeros(new_slots));
-        let outputs =
-            (entities.par_chunks_mut(origins.len()), orientations.par_chunks_mut(origins.len()));
+        let len = self.families.len() * origins.len();
+        let (mut entities, mut orientations) =
+            (lengthened(&self.entities, len), lengthened(&self.orientations, len));
+        let outputs = (
+            entities.par_chunks_mut(origins.len()).skip(known_families),
+            orientations.par_chunks_mut(origins.len()).skip(known_families),
+        );
         (&self.families[known_families..], outputs).into_par_iter().for_each(
             |(&(parent, _), (entities, orientations))| {
                 let (outer, outer_orientations) =
@@ -189,9 +194,17 @@ impl Trees {
                 }
             },
         );
-        self.entities.append(&mut entities);
-        self.orientations.append(&mut orientations);
+        (self.entities, self.orientations) = (entities, orientations);
     }
+}
+
+/// `values`, and then zeros up to `len`. All threads share the cost of touching the new pages.
+fn lengthened<T: Pod + Send + Sync>(values: &[T], len: usize) -> Vec<T> {
+    const CHUNK: usize = 1 << 18;
+    let mut longer = host_zeros(len);
+    let chunks = longer[..values.len()].par_chunks_mut(CHUNK).zip(values.par_chunks(CHUNK));
+    chunks.for_each(|(to, from)| to.copy_from_slice(from));
+    longer
 }
 
 /// Where one slot of one child comes from.

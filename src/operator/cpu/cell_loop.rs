@@ -7,9 +7,9 @@ use super::rows::{BatchRows, Rows};
 use super::schedule::{Finish, Schedule, Shared, Sink};
 use super::step::Step;
 use crate::Result;
-use crate::device::{Cpu, Vector};
+use crate::device::{Cpu, Vector, View};
 use crate::operator::Relaxation;
-use crate::operator::batches::Batches;
+use crate::operator::batches::{Batches, Lineup};
 use crate::operator::executor::{CellJob, CellLoop};
 use crate::space::{Constraints, Mask};
 
@@ -21,7 +21,10 @@ pub(super) struct CpuCells<V: Lanes> {
 
 /// The cells of one kind, with their kernel.
 pub(super) struct Part<V: Lanes> {
-    batches: Batches<V::Real, Cpu, Rows>,
+    lineup: Lineup,
+    rows: Rows,
+    masks: Vector<u32, Cpu>,
+    factors: View<V::Real, 3, Cpu>,
     pub recipe: Recipe<V>,
     kernel: Kernel<V>,
     pub step: Step<V>,
@@ -43,11 +46,11 @@ impl<V: Lanes> Part<V> {
     #[inline(always)]
     fn batches(&self, block: usize) -> impl Iterator<Item = Batch<'_, V::Real>> {
         const LEAD_BYTES: usize = 4096;
-        let Batches { kind, lineup, indices, masks, factors, .. } = &self.batches;
+        let Self { lineup, rows, masks, factors, recipe: Recipe { kind, .. }, .. } = self;
         let (batches, masks, factors) =
             (lineup.batches(block), masks.as_slice(), factors.as_slice());
         let [flags, count] = [kind.hanging.into(), kind.factors()].map(|n: usize| n * V::COUNT);
-        indices.of(batches.clone()).zip(batches).map(move |(rows, batch)| {
+        rows.of(batches.clone()).zip(batches).map(move |(rows, batch)| {
             let factors = &factors[batch * count..][..count];
             if size_of_val(factors) <= LEAD_BYTES {
                 prefetch(factors, LEAD_BYTES / size_of::<V::Real>(), count);
@@ -92,18 +95,26 @@ pub(super) fn distribute<V: Lanes>(
 impl<V: Lanes> CpuCells<V> {
     pub fn new(zero: V, job: CellJob) -> Result<Self> {
         let all = super::by_block(job.space, |grouping| {
-            Batches::all(&Cpu, job.integrand, job.scale, grouping, |_| V::COUNT)
-        })?;
-        let part = |batches: Batches<_, _, _>| {
+            Batches::all(job.integrand, grouping, |_| V::COUNT)
+        });
+        let part = |batches: Batches| {
             let kind = batches.kind;
             let (kernel, step) = cell::select(kind);
-            let constraints = Constraints::new(kind.dimension, kind.degree);
-            Part { batches, recipe: Recipe::new(zero, kind), kernel, step, constraints }
+            Ok(Part {
+                factors: batches.factors(&Cpu, job)?,
+                rows: Rows::new(job.space, &batches)?,
+                masks: batches.masks(&Cpu, job.integrand)?,
+                lineup: batches.lineup,
+                recipe: Recipe::new(zero, kind),
+                kernel,
+                step,
+                constraints: Constraints::new(kind.dimension, kind.degree),
+            })
         };
         Ok(Self {
             zero,
             schedule: Schedule::new(job.space, job.scatter)?,
-            parts: all.into_iter().map(part).collect(),
+            parts: all.into_iter().map(part).collect::<Result<_>>()?,
         })
     }
 

@@ -8,7 +8,7 @@ use super::lanes::{Lanes, prefetch};
 use super::schedule::Sink;
 use crate::Result;
 use crate::device::{Cpu, Vector, host_zeros};
-use crate::operator::batches::{Indices, Member};
+use crate::operator::batches::{Batches, Member};
 use crate::operator::kind::Kind;
 use crate::space::{Run, Space};
 
@@ -29,14 +29,9 @@ pub(super) struct BatchRows<'a> {
     scattered: &'a [u32],
 }
 
-impl Indices<Cpu> for Rows {
-    fn new(
-        _: &Cpu,
-        space: &Space,
-        kind: Kind,
-        lanes: usize,
-        members: &[(Member, bool)],
-    ) -> Result<Self> {
+impl Rows {
+    pub fn new(space: &Space, batches: &Batches) -> Result<Self> {
+        let (kind, lanes, members) = (batches.kind, batches.lineup.lanes, &batches.members);
         let list_all = |members: &[(Member, bool)]| {
             let (mut lister, mut lengths) = (Lister::default(), Vec::new());
             lister.list.reserve(members.len() / lanes * (1 + kind.nodes() * (1 + lanes)));
@@ -58,6 +53,19 @@ impl Indices<Cpu> for Rows {
             parts.iter().filter_map(|part| rest.split_off_mut(..part.len())).collect();
         targets.into_par_iter().zip(parts).for_each(|(target, part)| target.copy_from_slice(&part));
         Ok(Self { lists: Vector::from_vec(&Cpu, "cell indices", [total], lists)?, starts })
+    }
+
+    /// The rows of each of `batches`. It starts to fetch later ones as it goes.
+    #[inline(always)]
+    pub fn of(&self, batches: Range<usize>) -> impl Iterator<Item = BatchRows<'_>> {
+        const LEAD: usize = 512;
+        let lists = self.lists.as_slice();
+        self.starts[batches.start..=batches.end].array_windows().map(move |&[start, end]| {
+            let list = &lists[start..end];
+            prefetch(list, list.len().max(LEAD), list.len());
+            let (consecutive, scattered) = list[1..].split_at(2 * list[0] as usize);
+            BatchRows { consecutive: consecutive.as_chunks().0, scattered }
+        })
     }
 }
 
@@ -102,21 +110,6 @@ impl Lister {
             self.list.push(node);
             self.list.extend(runs.iter().map(|runs| place.dof(runs)));
         }
-    }
-}
-
-impl Rows {
-    /// The rows of each of `batches`. It starts to fetch later ones as it goes.
-    #[inline(always)]
-    pub fn of(&self, batches: Range<usize>) -> impl Iterator<Item = BatchRows<'_>> {
-        const LEAD: usize = 512;
-        let lists = self.lists.as_slice();
-        self.starts[batches.start..=batches.end].array_windows().map(move |&[start, end]| {
-            let list = &lists[start..end];
-            prefetch(list, list.len().max(LEAD), list.len());
-            let (consecutive, scattered) = list[1..].split_at(2 * list[0] as usize);
-            BatchRows { consecutive: consecutive.as_chunks().0, scattered }
-        })
     }
 }
 

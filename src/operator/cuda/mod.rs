@@ -3,6 +3,7 @@
 
 mod cell_loop;
 mod compilation;
+mod lineage;
 mod patch_loop;
 mod source;
 mod summation;

@@ -63,6 +63,11 @@ impl CellProgram {
         Self { kind, task, teams }
     }
 
+    /// Whether cells work out their factors from an ancestor's. A team would do so in each thread.
+    pub fn inherits(&self) -> bool {
+        self.teams.are_alone() && !self.kind.has_stored_term()
+    }
+
     pub fn source<T: Real>(&self, context: Context) -> String {
         let Self { kind, task, teams } = *self;
         let tables = ShapeTables::new(kind.degree, kind.quadrature);
@@ -78,6 +83,7 @@ impl CellProgram {
             ("MASS_OFFSET", kind.mass_offset()),
         ]);
         source.define_all([
+            ("INHERITS", self.inherits()),
             ("KRONECKER", kind.is_kronecker()),
             ("COLLOCATED", kind.quadrature == Quadrature::Lobatto),
             ("HAS_GRADIENT", kind.diffusion != Diffusion::Absent),

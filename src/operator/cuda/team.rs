@@ -71,9 +71,14 @@ impl Teams {
         Self { workspace, size, cells, registers: tuning.registers }
     }
 
+    /// Whether a cell has one thread.
+    pub fn are_alone(&self) -> bool {
+        self.size == 1
+    }
+
     /// The cells whose indices and factors are interleaved, so that a warp's reads coalesce.
     pub fn lanes(&self) -> usize {
-        if self.size == 1 { WARP } else { 1 }
+        if self.are_alone() { WARP } else { 1 }
     }
 
     /// Queues `kernel` on the cells at `places`, which it gets as its first argument.
@@ -142,7 +147,7 @@ impl Teams {
         let Workspace { dimension, side, lattices, value_bytes } = self.workspace;
         let (layer, swizzled) = (self.size * self.cells, dimension == 3 && side.is_power_of_two());
         let packed = Arrangement { layer_stride: layer, swizzled, orders: [ORDERS[0]; 3] };
-        if self.size == 1 {
+        if self.are_alone() {
             return packed;
         }
         let choices = &ORDERS[..if self.are_within_warps() { 2 } else { ORDERS.len() }];

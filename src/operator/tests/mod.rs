@@ -150,6 +150,24 @@ on_both_backends! {
         });
     }
 
+    fn deeply_refined_cells_match_the_assembled_matrix(backend: Executor) {
+        let cases = (1..=3).flat_map(|dimension| CELL_KINDS.map(|kind| (dimension, kind)));
+        for_each_case(cases, |(dimension, kind), random| {
+            let mut forest = random_forest(&[1, 1, 1][..dimension], kind, 0, random);
+            for level in 0..9 {
+                let mut deepest = (0..forest.cell_count()).filter(|&leaf| forest.level(leaf) == level);
+                let chosen = deepest.nth(level.min(1));
+                forest = forest.refined(|leaf| Some(leaf) == chosen).unwrap();
+            }
+            check(backend, &forest, 1, SampleForm::Helmholtz, Quadrature::Gauss);
+            // Only against their own size can the errors of the smallest cells be seen.
+            let space = space::<B>(&forest, 1, false);
+            let [_, found] = product_and_diagonal::<f64, B>(backend, &space, SampleForm::Laplace, Options::default(), &noise(&space, 1));
+            let expected = assembled::matrix(&space, &SampleForm::Laplace, Quadrature::Gauss).diagonal();
+            assert_close(&found.component_div(&expected), &DVector::repeat(found.len(), 1.0), 1e-10, &format!("{kind:?}"));
+        });
+    }
+
     fn polynomials_keep_their_energy_under_every_mask_and_degree(backend: Executor) {
         let mut random = Rng::with_seed(4);
         let mesh = Arc::new(samples::mesh(&[8, 8, 8], CellKind::Affine, |_| random.usize(..48)));

@@ -1,19 +1,19 @@
-//! Numbers of several cells side by side, which the compiler turns into SIMD instructions.
+//! Numbers of several cells or points side by side, which the compiler turns into SIMD instructions.
 
 use std::array::from_fn;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use fearless_simd::{Level, dispatch};
 
-use crate::basis::Table;
+use super::Table;
 
-/// The cells in a batch.
-pub(super) const WIDTH: usize = 8;
+/// The lanes of a batch.
+pub(crate) const WIDTH: usize = 8;
 
-/// One number for each cell of a batch.
+/// One number for each lane.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub(super) struct Batch(pub [f64; WIDTH]);
+pub(crate) struct Batch(pub [f64; WIDTH]);
 
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
@@ -47,12 +47,12 @@ impl AddAssign for Batch {
 
 /// Runs `work`, which must be `#[inline(always)]`, with the processor's widest instructions.
 #[inline(always)]
-pub(super) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     dispatch!(Level::new(), _simd => work())
 }
 
 /// Sets `output` to `table` applied along the axis of `input` whose neighbours are `stride` apart.
-pub(super) fn sweep(table: &Table, stride: usize, input: &[Batch], output: &mut Vec<Batch>) {
+pub(crate) fn sweep(table: &Table, stride: usize, input: &[Batch], output: &mut Vec<Batch>) {
     let (rows, columns) = (table.rows(), table.columns());
     output.resize(input.len() / columns * rows, Batch::default());
     vectorized(
@@ -67,7 +67,7 @@ pub(super) fn sweep(table: &Table, stride: usize, input: &[Batch], output: &mut 
 }
 
 /// Applies `table` along each of the `axes` of `values`. `spare` is scratch memory.
-pub(super) fn sweep_all(
+pub(crate) fn sweep_all(
     table: &Table,
     axes: usize,
     values: &mut Vec<Batch>,
