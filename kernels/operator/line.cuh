@@ -55,3 +55,13 @@ INLINE Line<ROWS> operator*(const Table<ROWS, COLUMNS, PARITY>& table, const Lin
     }
     return result;
 }
+
+// The derivative on two points, which is one slope for both, or its transpose.
+template <bool TRANSPOSED> struct Chord {
+    T rate;
+
+    INLINE Line<2> operator*(const Line<2>& line) const {
+        const T slope = rate * (TRANSPOSED ? line[1] + line[0] : line[1] - line[0]);
+        return {TRANSPOSED ? -slope : slope, slope};
+    }
+};

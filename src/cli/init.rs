@@ -76,7 +76,8 @@ pub fn init(arguments: &Arguments, console: &Console) -> Result<()> {
 
     let name = path.display().to_string();
     let document = json!({ "outputs": [name], "warnings": problem.mesh.warnings() });
-    console.result(&document, || format!("Wrote {name}. Edit it, then run: fem-solve {name}\n"))
+    let word = shlex::try_quote(&name).expect("a file that was written has no NUL in its name");
+    console.result(&document, || format!("Wrote {name}. Edit it, then run: fem-solve {word}\n"))
 }
 
 /// The path of `target` relative to the folder of `file`.

@@ -126,6 +126,7 @@ fn init_writes_a_problem_that_runs_and_keeps_names_as_text() {
 
     assert_fails(&folder.run("wall.msh init --output jobs/a.toml"), 2, &["already exists"]);
     assert_eq!(fs::read_to_string(folder.path("jobs/a.toml")).unwrap(), edited);
+    assert!(folder.printed("wall.msh init --output a&b.toml").ends_with("fem-solve 'a&b.toml'\n"));
 }
 
 #[test]

@@ -94,7 +94,12 @@ impl CellProgram {
         source.array("__device__ const T POINTS[Q]", &tables.points);
         source.array("__device__ const T WEIGHTS[Q]", tables.weights);
         source.table_and_transpose("VALUES", &tables.values, SYMMETRIC);
-        source.table_and_transpose("DERIVATIVE", &tables.derivative, ANTISYMMETRIC);
+        if let [_, rate, _, _] = *tables.derivative.entries() {
+            source.array("TABLE Chord<false> DERIVATIVE", &[rate]);
+            source.array("TABLE Chord<true> DERIVATIVE_TRANSPOSED", &[rate]);
+        } else {
+            source.table_and_transpose("DERIVATIVE", &tables.derivative, ANTISYMMETRIC);
+        }
         source.table("MASS_MATRIX", &tables.mass, SYMMETRIC);
         source.table("STIFFNESS_MATRIX", &tables.stiffness, SYMMETRIC);
         source.0 += files!("team.cuh", "hanging.cuh", "target.cuh", "gather.cuh", "factors.cuh");
