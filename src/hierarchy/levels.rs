@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::assembly::{assemble, from_uncut_cells};
 use super::transfers::{SameNodes, Way, chain};
 use crate::Result;
 use crate::basis::Quadrature;
 use crate::device::available_memory;
 use crate::operator::{
-    Executor, Form, Migration, Operator, Options, Precision, SubCells, Transfer,
+    Coefficient, Executor, Form, Migration, Operator, Options, Precision, SubCells, Transfer,
 };
 use crate::solver::{Level, Smoothing, SparseMatrix, VCycle};
 use crate::space::Space;
@@ -26,8 +28,8 @@ const DOFS_PER_RANK: usize = 8192;
 /// A cell with more distortion than this, as at an aspect ratio of 7, is stretched.
 const STRETCHED: f32 = 12.0;
 
-/// Where more than this share of the cells is stretched, smoothers take more steps.
-const MANY_STRETCHED: f64 = 0.1;
+/// Smoothers suit all cells but this share, the most distorted.
+const OUTLIERS: f64 = 0.1;
 
 const SMOOTHING: Smoothing = Smoothing { degree: 4, least: 0.18 };
 const STRETCHED_SMOOTHING: Smoothing = Smoothing { degree: 6, least: 0.065 };
@@ -87,6 +89,19 @@ pub(super) struct Survey {
     pub contrast: f64,
     /// The share of the cells that are stretched.
     pub stretched: f64,
+    /// The greatest distortion of a cell that is not among the [`OUTLIERS`].
+    distortion: f64,
+}
+
+impl Survey {
+    /// The smoother of geometric levels. In distorted cells, modes that the coarse level misses lie
+    /// lower in the spectrum, unless a mass term lifts them.
+    fn smoothing(&self, has_mass: bool) -> Smoothing {
+        let usual =
+            if self.distortion > STRETCHED.into() { STRETCHED_SMOOTHING } else { SMOOTHING };
+        let lowest = if has_mass { usual.least } else { 0.035 };
+        Smoothing { least: (0.2 / self.distortion).max(lowest).min(usual.least), ..usual }
+    }
 }
 
 impl<B: Executor> Recipe<'_, B> {
@@ -112,26 +127,31 @@ impl<B: Executor> Recipe<'_, B> {
         let last = gathered.as_ref().unwrap_or(last);
         let mut sub_cells = SubCells::new(last, &*self.form, self.options.quadrature)?;
         let (scale, contrast) = sub_cells.normalise();
-        let stretched = sub_cells.leaves.iter().filter(|leaf| leaf.distortion > STRETCHED).count();
-        let stretched = stretched as f64 / sub_cells.leaves.len() as f64;
+        let mut distortions = Vec::from_iter(sub_cells.leaves.iter().map(|leaf| leaf.distortion));
+        distortions.par_sort_unstable_by(|a, b| b.total_cmp(a));
+        let count = distortions.len() as f64;
+        let stretched = distortions.partition_point(|&own| own > STRETCHED) as f64 / count;
+        let distortion =
+            distortions.get((OUTLIERS * count) as usize).map_or(1.0, |&own| own.into());
         let matrix = assemble(last, sub_cells)?;
-        let [scale, contrast, stretched] =
-            comm.merged([scale, contrast, stretched], |first, _| first);
+        let [scale, contrast, stretched, distortion] =
+            comm.merged([scale, contrast, stretched, distortion], |first, _| first);
         Ok(Plan {
             rungs,
             gathered,
             matrix,
-            survey: Survey { coarsening, scale, contrast, stretched },
+            survey: Survey { coarsening, scale, contrast, stretched, distortion },
         })
     }
 
     pub fn cycle<T: Precision>(&self, plan: Plan) -> Result<VCycle<T, B>> {
         let Self { backend, form, options, .. } = self;
         let Plan { rungs, gathered, matrix, survey } = plan;
+        let mut labels = 0..self.space.mesh().cell_labels().len();
+        let has_mass = labels.any(|label| form.terms(label).mass != Coefficient::Absent);
         let (smoothing, aggregate_smoothing) = match survey.coarsening {
             Coarsening::Algebraic => (LIGHT_SMOOTHING, LIGHT_SMOOTHING),
-            _ if survey.stretched > MANY_STRETCHED => (STRETCHED_SMOOTHING, AGGREGATE_SMOOTHING),
-            _ => (SMOOTHING, AGGREGATE_SMOOTHING),
+            Coarsening::Geometric => (survey.smoothing(has_mass), AGGREGATE_SMOOTHING),
         };
         // More points would make a closer operator, but no better a smoother.
         let quadrature = if options.quadrature == Quadrature::Over {
