@@ -3,27 +3,31 @@
 // A gradient, or a direction in space.
 using Vector = Line<DIMENSION>;
 
+// The power of a cell's size that its factor `k` goes with. A shape is scaled to a size near 1.
+INLINE int size_exponent(int k) {
+    if (k >= MASS_OFFSET) return DIMENSION;
+    if (k >= DIFFUSION_OFFSET) return DIMENSION - 2;
+    return __popc(k / DIMENSION + 1) - 1;
+}
+
 // Where a cell lies in the ancestor whose factors it takes, as in operator/cuda/lineage.rs.
 struct alignas(8) Lineage {
     unsigned ancestor;
     signed char centre[3];
-    unsigned char size;
+    unsigned char half_size;
 
-    // The cell's own factors. Its shape is the ancestor's about another centre, and enlarged.
+    // The cell's own factors. Its shape is the ancestor's, about another centre.
     INLINE Line<FACTORS> factors(const T* all) const {
+        constexpr T UNIT = T(1) / ANCESTOR_SIZE;
         const T* inherited = entries(ancestor, all, FACTORS);
-        const T ratio = size * T(1.0 / 128), area = ratio * ratio;
         Line<FACTORS> own;
         UNROLLED(k, FACTORS) own[k] = inherited[k * LANES];
         UNROLLED(axis, DIMENSION) UNROLLED(k, DIFFUSION_OFFSET) {
-            const int axes = k / DIMENSION + 1;
-            if (!(axes >> axis & 1)) own[k] += centre[axis] * T(1.0 / 256) * own[k + (DIMENSION << axis)];
+            const bool has_axis = (k / DIMENSION + 1) >> axis & 1;
+            if (!has_axis) own[k] += centre[axis] * UNIT * own[k + (DIMENSION << axis)];
         }
-        UNROLLED(k, FACTORS) {
-            const int axes = k / DIMENSION + 1, order = (axes & 1) + (axes >> 1 & 1) + (axes >> 2);
-            const int exponent = k < DIFFUSION_OFFSET ? order - 1 : k < MASS_OFFSET ? DIMENSION - 2 : DIMENSION;
-            if (exponent != 0) own[k] *= exponent < 0 ? 1 / ratio : exponent == 1 ? ratio : exponent == 2 ? area : area * ratio;
-        }
+        const T size = half_size * (2 * UNIT), powers[] = {1 / size, 1, size, size * size, size * size * size};
+        UNROLLED(k, FACTORS) own[k] *= powers[1 + size_exponent(k)];
         return own;
     }
 };

@@ -1,4 +1,5 @@
-//! One-dimensional nodes, quadrature rules and shape tables on the interval [0, 1].
+//! One-dimensional nodes, quadrature rules and shape tables on the interval [0, 1], and the host's
+//! arithmetic on lattices of their points.
 
 pub(crate) mod batch;
 mod rule;

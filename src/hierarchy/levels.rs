@@ -34,6 +34,11 @@ const OUTLIERS: f64 = 0.1;
 const SMOOTHING: Smoothing = Smoothing { degree: 4, least: 0.18 };
 const STRETCHED_SMOOTHING: Smoothing = Smoothing { degree: 6, least: 0.065 };
 
+/// In distorted cells the modes that the coarse level misses lie lower in the spectrum: at about this
+/// over the distortion. A wider range than down to [`LOWEST_DAMPED`] gains no more.
+const FIRST_MISSED: f64 = 0.2;
+const LOWEST_DAMPED: f64 = 0.035;
+
 /// Aggregates are coarser than merged cells, and their levels are small.
 const AGGREGATE_SMOOTHING: Smoothing = Smoothing { degree: 4, least: 0.1 };
 
@@ -94,13 +99,13 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    /// The smoother of geometric levels. In distorted cells, modes that the coarse level misses lie
-    /// lower in the spectrum, unless a mass term lifts them.
+    /// The smoother of geometric levels. A mass term may lift the low modes, and a wider range
+    /// then costs more than it could gain otherwise.
     fn smoothing(&self, has_mass: bool) -> Smoothing {
         let usual =
             if self.distortion > STRETCHED.into() { STRETCHED_SMOOTHING } else { SMOOTHING };
-        let lowest = if has_mass { usual.least } else { 0.035 };
-        Smoothing { least: (0.2 / self.distortion).max(lowest).min(usual.least), ..usual }
+        let lowest = if has_mass { usual.least } else { LOWEST_DAMPED };
+        Smoothing { least: (FIRST_MISSED / self.distortion).max(lowest).min(usual.least), ..usual }
     }
 }
 

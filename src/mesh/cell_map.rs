@@ -42,24 +42,17 @@ impl<'a> CellPoints<'a> {
     pub fn new(mesh: &'a Mesh, reference: [&[f64]; 3]) -> Self {
         let kept = |axis: usize| if axis < mesh.dimension() { reference[axis] } else { &[0.5] };
         let reference = [0, 1, 2].map(|axis| kept(axis).to_vec());
-        let [nx, ny, nz] = reference.each_ref().map(Vec::len);
-        // The spare lanes of the last batch start over.
-        let coordinate = |axis: usize, point: usize| {
-            reference[axis][point / [1, nx, nx * ny][axis] % reference[axis].len()] - 0.5
-        };
-        let batch = |first| from_fn(|axis| Batch(from_fn(|lane| coordinate(axis, first + lane))));
-        let centred: Vec<_> = (0..nx * ny * nz).step_by(WIDTH).map(batch).collect();
         Self {
             mesh,
-            weights: vec![1.0; nx * ny * nz],
+            weights: vec![1.0; reference.iter().map(Vec::len).product()],
             positions: Vec::new(),
             volumes: Vec::new(),
-            duals: vec![Default::default(); centred.len()],
+            duals: Vec::new(),
             uniform_duals: None,
             straight: StraightMaps::new(mesh),
             offsets: Offsets::default(),
             reference,
-            centred,
+            centred: Vec::new(),
         }
     }
 
@@ -140,6 +133,7 @@ impl<'a> CellPoints<'a> {
 
     /// Sets the duals and volumes of the points in `cell`.
     pub fn measure(&mut self, cell: Cell) {
+        self.make_batches();
         let terms = self.straight.monomials(cell);
         if self.mesh.kind(cell.root as usize) <= CellKind::Affine {
             let (duals, determinant) = invert(&terms);
@@ -175,10 +169,12 @@ impl<'a> CellPoints<'a> {
             let [a, b, c] = columns;
             let [bc, ca, ab] = [b.cross(c), c.cross(a), a.cross(b)];
             let determinant = a.dot(bc).abs().max(floor);
-            let inverse = f64x8::splat(simd, 1.0) / determinant;
+            // Spare lanes lack the bends, and the straight map alone may be singular.
+            let (weights, zero) = (batch_of(simd, &self.weights, batch), f64x8::splat(simd, 0.0));
+            let inverse = weights.simd_gt(zero).select(f64x8::splat(simd, 1.0) / determinant, zero);
             self.duals[batch] =
                 [(bc * inverse).store(), (ca * inverse).store(), (ab * inverse).store()];
-            *volumes = (determinant * batch_of(simd, &self.weights, batch)).into();
+            *volumes = (determinant * weights).into();
         }
         self.volumes.truncate(count);
     }
@@ -186,9 +182,10 @@ impl<'a> CellPoints<'a> {
     /// Sets the volumes alone, which is quicker than [`Self::measure`].
     pub fn weigh(&mut self, cell: Cell) {
         let root = cell.root as usize;
-        if self.mesh.kind(root) != CellKind::Multilinear || self.mesh.is_nearly_flat(root) {
+        if self.mesh.kind(root) == CellKind::Curved || self.mesh.is_nearly_flat(root) {
             return self.measure(cell);
         }
+        self.make_batches();
         let terms = self.straight.monomials(cell);
         dispatch!(Level::new(), simd => self.weigh_each(simd, &terms));
         self.revolve(cell);
@@ -202,6 +199,21 @@ impl<'a> CellPoints<'a> {
             *volumes = (a.dot(b.cross(c)) * batch_of(simd, &self.weights, batch)).into();
         }
         self.volumes.truncate(self.weights.len());
+    }
+
+    /// Not done sooner, since many lattices are only ever placed.
+    fn make_batches(&mut self) {
+        if !self.centred.is_empty() {
+            return;
+        }
+        let [nx, ny, _] = self.reference.each_ref().map(Vec::len);
+        let coordinate = |axis: usize, point: usize| {
+            let along = &self.reference[axis];
+            along[point / [1, nx, nx * ny][axis] % along.len()] - 0.5
+        };
+        let batch = |first| from_fn(|axis| Batch(from_fn(|lane| coordinate(axis, first + lane))));
+        self.centred = (0..self.len()).step_by(WIDTH).map(batch).collect();
+        self.duals = vec![Default::default(); self.centred.len()];
     }
 
     fn revolve(&mut self, cell: Cell) {

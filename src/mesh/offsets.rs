@@ -9,13 +9,20 @@ use crate::basis::{self, Table, contract};
 const MOST_TABLES: usize = 256;
 
 /// Evaluates offsets on one lattice, in one cell after another.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Offsets {
     /// The values and slopes of a root's shape functions, by their order, the axis, and the cell's
     /// level and place along that axis. Neighbouring cells share most of them.
     tables: BTreeMap<(usize, usize, u8, u32), [Table; 2]>,
     results: [Vec<f64>; 3],
     spare: Vec<f64>,
+}
+
+/// All that it holds is made again when needed, so a clone starts empty.
+impl Clone for Offsets {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 impl Offsets {

@@ -139,6 +139,15 @@ crate::on_both_backends! {
         assert_relative_eq!(report(problem, &settings(backend)).probes[0], 1.0, max_relative = 1e-10);
     }
 
+    fn a_curved_cell_whose_corners_lie_in_a_line_has_the_right_energy(backend) {
+        let arch = |[r, t, _]: Point| [(1.0 + r) * (1.0 - 2.0 * t), (1.0 + r) * 4.0 * t * (1.0 - t), 0.0];
+        for degree in 2..=5 {
+            let problem = Problem::on(Mesh::lattice(&[1, 1], 2, arch).unwrap()).degree(degree);
+            let found = report(problem.dirichlet("all", "x"), &settings(backend));
+            assert_relative_eq!(found.energy, 4.0, max_relative = 1e-10);
+        }
+    }
+
     fn the_report_has_the_same_bits_on_any_number_of_threads(backend) {
         let run = |threads| on_threads(threads, || {
             let problem = Problem::on(bent(3, 2)).degree(3).refine(3).source("x*y").dirichlet("x0", "z").robin("y1", 2, 1);

@@ -11,8 +11,11 @@ use crate::mesh::Cell;
 use crate::operator::batches::{Batches, interleave_factors};
 use crate::operator::executor::CellJob;
 
-/// The most levels between a cell and its ancestor: a [`Lineage`] has a byte for each coordinate.
+/// The most levels between a cell and its ancestor: a [`Lineage`] has a byte for each length.
 const GENERATIONS: u8 = 7;
+
+/// In the unit of those lengths.
+pub(super) const ANCESTOR_SIZE: usize = 2 << GENERATIONS;
 
 /// Where a cell lies in its ancestor. See `kernels/operator/factors.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -20,18 +23,20 @@ const GENERATIONS: u8 = 7;
 struct Lineage {
     /// The place of the ancestor's factors.
     ancestor: u32,
-    /// From the ancestor's centre, in 256ths of its size.
+    /// From the ancestor's centre.
     centre: [i8; 3],
-    /// In 128ths.
-    size: u8,
+    half_size: u8,
 }
 
 impl Lineage {
     fn new(ancestor: u32, cell: Cell) -> Self {
         let levels = cell.level.min(GENERATIONS);
-        let size = 1 << (GENERATIONS - levels);
-        let centre = |anchor: u32| ((2 * (anchor % (1 << levels)) + 1) * size).wrapping_sub(128);
-        Self { ancestor, centre: cell.anchor.map(|anchor| centre(anchor) as i8), size: size as u8 }
+        let half_size = ANCESTOR_SIZE as i32 >> (levels + 1);
+        let centre = |anchor: u32| {
+            let place = (anchor % (1 << levels)) as i32;
+            ((2 * place + 1) * half_size - ANCESTOR_SIZE as i32 / 2) as i8
+        };
+        Self { ancestor, centre: cell.anchor.map(centre), half_size: half_size as u8 }
     }
 }
 

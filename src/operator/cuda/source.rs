@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 
+use super::lineage::ANCESTOR_SIZE;
 use super::summation::{COPIES, PASS_THREADS, PASS_UNROLL};
 use super::team::{Teams, Workspace};
 use super::tuning::Tuning;
@@ -77,6 +78,7 @@ impl CellProgram {
         source.define("MASS", format_args!("{:?}", kind.mass));
         source.define_all([
             ("LANES", teams.lanes()),
+            ("ANCESTOR_SIZE", ANCESTOR_SIZE),
             ("Q", kind.points_per_axis()),
             ("FACTORS", kind.factors()),
             ("DIFFUSION_OFFSET", kind.diffusion_offset()),
