@@ -24,14 +24,21 @@ pub fn footprint(problem: &Problem, settings: &Settings) -> Footprint {
     let inner_nodes = problem.degree as f64 * halvings - 1.0;
     let counts = entity_counts(mesh).into_iter().zip(0..=d);
     let dofs: f64 = counts.map(|(count, span)| count as f64 * inner_nodes.powi(span)).sum();
-    let bytes = bytes_for(problem, settings, dofs, mesh.cell_count() as f64 * halvings.powi(d));
+    let cells = mesh.cell_count() as f64 * halvings.powi(d);
+    let bytes = bytes_for(problem, settings, dofs, cells, problem.refine == 0);
     // Multigrid assembles the matrix of the mesh's own cells.
     let assembles = settings.preconditioner == Preconditioner::Multigrid;
     let per_root = if assembles { [100.0, 250.0, 650.0][mesh.dimension() - 1] } else { 0.0 };
     Footprint { dofs: dofs as usize, bytes: (bytes + per_root * mesh.cell_count() as f64) as usize }
 }
 
-fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f64 {
+fn bytes_for(
+    problem: &Problem,
+    settings: &Settings,
+    dofs: f64,
+    cells: f64,
+    are_roots: bool,
+) -> f64 {
     let (mesh, d) = (&problem.mesh, problem.mesh.dimension() as i32);
     let varies = |cell: usize| {
         let material = &problem.materials[mesh.cell_label(cell)];
@@ -45,7 +52,9 @@ fn bytes_for(problem: &Problem, settings: &Settings, dofs: f64, cells: f64) -> f
     let (stored, shaped) =
         (share(&varies), share(&|cell| mesh.kind(cell) == CellKind::Multilinear));
     let points = (settings.quadrature.rule(problem.degree).points.len() as f64).powi(d);
-    let factors = stored * points * f64::from(d * (d + 1) / 2) + shaped * f64::from(d << d);
+    let of_simplices = share(&|cell| are_roots && mesh.is_of_straight_simplex(cell));
+    let factors = (stored * points + of_simplices) * f64::from(d * (d + 1) / 2)
+        + (shaped - of_simplices) * f64::from(d << d);
     let (nodes, slots) = ((problem.degree as f64 + 1.0).powi(d), 3f64.powi(d));
 
     // Five vectors, the operator's indices and factors, and the forest with its numbering.
@@ -108,7 +117,9 @@ impl Footprint {
         let dofs = cells * (problem.degree as f64).powi(problem.mesh.dimension() as i32);
         Self {
             dofs: self.dofs.saturating_add(dofs as usize),
-            bytes: self.bytes.saturating_add(bytes_for(problem, settings, dofs, cells) as usize),
+            bytes: self
+                .bytes
+                .saturating_add(bytes_for(problem, settings, dofs, cells, false) as usize),
         }
     }
 

@@ -216,8 +216,8 @@ impl Geometry {
 
     fn classify(&self, cell: &mut Cell, parents: &[FileCell], axes: &[Point; 3]) {
         let parent = &parents[cell.parent as usize];
-        let (shape, dimension) = (parent.element.shape(), parent.element.shape().dimension());
-        if shape.is_simplex() && !shape.is_tensor() && !parent.bent {
+        let dimension = parent.element.shape().dimension();
+        if parent.is_straight_simplex() {
             return;
         }
         let corners = self.corners(cell, parents);
@@ -294,6 +294,12 @@ impl Mesh {
     /// Whether `cell`'s Jacobian determinant falls below 1% of its greatest value somewhere.
     pub fn is_nearly_flat(&self, cell: usize) -> bool {
         self.geometry.cells[cell].nearly_flat
+    }
+
+    /// Whether `cell` was cut from a straight triangle or tetrahedron. Its first corner is then a
+    /// vertex of that.
+    pub(crate) fn is_of_straight_simplex(&self, cell: usize) -> bool {
+        self.file_cells[self.geometry.cells[cell].parent as usize].is_straight_simplex()
     }
 
     /// The map of `cell`, relative to its first corner.

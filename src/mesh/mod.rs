@@ -129,6 +129,12 @@ impl FileCell {
         positions
     }
 
+    /// Whether it is a triangle or a tetrahedron with straight edges.
+    fn is_straight_simplex(&self) -> bool {
+        let shape = self.element.shape();
+        shape.is_simplex() && !shape.is_tensor() && !self.bent
+    }
+
     /// The mean of its vertices.
     fn centre(&self, points: &[Point]) -> Vector {
         self.positions(points).iter().sum::<Vector>() / self.vertices().len() as f64

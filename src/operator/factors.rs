@@ -18,9 +18,8 @@ pub(crate) struct Integrand<'a> {
     pub space: &'a Space,
     /// The coefficients.
     pub form: &'a dyn Form,
-    /// Whether multilinear hexahedra with 8 quadrature points store their factors too. On a CPU that
-    /// is twice as fast as recomputing them, for twice the memory.
-    pub stores_small_hexes: bool,
+    /// Whether the kinds are for the CPU's kernels, which are bound by arithmetic more than a card's.
+    pub on_host: bool,
     quadrature: Quadrature,
     materials: Vec<Material>,
 }
@@ -69,7 +68,7 @@ impl<'a> Integrand<'a> {
         let mesh = space.mesh();
         let labels = 0..mesh.cell_labels().len();
         let materials = labels.map(|label| Material::new(mesh, form.terms(label))).collect();
-        Self { space, form, stores_small_hexes: false, quadrature, materials }
+        Self { space, form, on_host: false, quadrature, materials }
     }
 
     /// The cheapest kernel that is exact for `leaf`.
@@ -83,13 +82,17 @@ impl<'a> Integrand<'a> {
             && self.space.degree() == 1
             && self.quadrature != Quadrature::Over;
         let shape = match mesh.kind(root) {
-            CellKind::Multilinear if is_small && self.stores_small_hexes => CellKind::Curved,
+            // Storing the factors of 8 points is twice as fast there, for twice the memory.
+            CellKind::Multilinear if is_small && self.on_host => CellKind::Curved,
             shape if is_plain => shape,
             _ => CellKind::Curved,
         };
+        let is_simplex =
+            self.on_host && is_plain && cell.level == 0 && mesh.is_of_straight_simplex(root);
         let diffusion = match (&terms.diffusion, shape) {
             _ if terms.is_general => Diffusion::General,
             (Coefficient::Absent, _) => Diffusion::Absent,
+            (Coefficient::Constant(_), _) if is_simplex => Diffusion::Simplex,
             (Coefficient::Varying, _) | (_, CellKind::Curved) => Diffusion::Stored,
             (_, CellKind::Multilinear) => Diffusion::Multilinear,
             (_, CellKind::Orthogonal) if *is_isotropic => Diffusion::Orthogonal,
@@ -190,7 +193,7 @@ impl Factory<'_> {
         let material = &self.integrand.materials[mesh.cell_label(cell.root as usize)];
         let (shape, rest) = factors.split_at_mut(kind.diffusion_offset());
         let (diffusion, mass) = rest.split_at_mut(kind.mass_offset() - kind.diffusion_offset());
-        let ((tensor, density), terms) =
+        let ((tensor, density), mut terms) =
             (constants(&material.terms), self.straight.monomials(cell));
 
         if !shape.is_empty() {
@@ -202,7 +205,14 @@ impl Factory<'_> {
                 mass[0] = volume * density;
             }
         }
-        let is_affine = matches!(kind.diffusion, Diffusion::Orthogonal | Diffusion::Affine);
+        if kind.diffusion == Diffusion::Simplex {
+            let corners = self.straight.root_corners(cell);
+            (0..d).for_each(|axis| terms[1 << axis] = corners[1 << axis] - corners[0]);
+        }
+        let is_affine = matches!(
+            kind.diffusion,
+            Diffusion::Orthogonal | Diffusion::Affine | Diffusion::Simplex
+        );
         if is_affine || kind.mass == Mass::Affine {
             let (metric, volume) = affine_metric(&terms, &tensor);
             for (row, column) in upper_triangle(d).take(if is_affine { diffusion.len() } else { 0 })

@@ -12,6 +12,9 @@ pub(crate) enum Diffusion {
     Orthogonal,
     /// `G` is constant: d (d + 1) / 2 factors.
     Affine,
+    /// The cell was cut from a straight simplex, and has the factors of the affine cell on its edges
+    /// at the first corner. Only the CPU has this kernel.
+    Simplex,
     /// One factor times the `G` of the shape with `K = 1`.
     Multilinear,
     /// `G` times the weight at each point: `[entry][point]`.
@@ -94,7 +97,7 @@ impl Kind {
             + match self.diffusion {
                 Diffusion::Absent => 0,
                 Diffusion::Orthogonal => d,
-                Diffusion::Affine => d * (d + 1) / 2,
+                Diffusion::Affine | Diffusion::Simplex => d * (d + 1) / 2,
                 Diffusion::Multilinear => 1,
                 Diffusion::Stored => d * (d + 1) / 2 * self.points(),
                 Diffusion::General => (d + 1) * (d + 1) * self.points(),

@@ -112,7 +112,7 @@ impl<T: Precision, B: Executor> Operator<T, B> {
         Options { quadrature, scatter }: Options,
     ) -> Result<Self> {
         let integrand = &mut Integrand::new(space, form, quadrature);
-        integrand.stores_small_hexes = B::ON_HOST;
+        integrand.on_host = B::ON_HOST;
         let cells = backend.cell_loop(CellJob { space, integrand, scale, scatter })?;
         Ok(Self { backend: backend.clone(), space: space.clone(), cells })
     }

@@ -7,6 +7,7 @@ use super::factors::{Factory, Integrand};
 use super::form::Form;
 use super::whole_cells::WholeCell;
 use crate::Result;
+use crate::basis::batch::vectorized;
 use crate::basis::{self, Quadrature, Rule};
 use crate::device::host_zeros;
 use crate::mesh::Face;
@@ -219,19 +220,28 @@ impl Lattice {
     }
 
     /// Sets the `entries` of a leaf's sub-cells, `LEN` each, from its weighted `matrices`.
-    fn integrate_cell<const LEN: usize>(&self, matrices: &[Matrix4<f64>], entries: &mut [f64]) {
+    #[inline(always)]
+    fn integrate_cell<const D: usize, const LEN: usize>(
+        &self,
+        matrices: &[Matrix4<f64>],
+        entries: &mut [f64],
+    ) {
         for (sub_cell, entries) in entries.as_chunks_mut::<LEN>().0.iter_mut().enumerate() {
             let (mut sum, stretch) = ([0.0; LEN], &self.stretches[sub_cell]);
-            let mut products = self.products.as_chunks::<LEN>().0.iter();
-            for point in sub_cell * self.corners()..(sub_cell + 1) * self.corners() {
+            let products = self.products.as_chunks::<LEN>().0.chunks_exact(triangle(D + 1));
+            for (point, products) in (sub_cell << D..).zip(products) {
                 let (matrix, weight) =
                     (&matrices[self.nodes[point]], self.weights[point].iter().product::<f64>());
-                for ((a, b), product) in lower_triangle(self.dimension + 1).zip(&mut products) {
-                    let coefficient = matrix[(a, b)] + matrix[(b, a)];
-                    // Round-off in the geometry must not fill in the stencil of orthogonal cells.
-                    if coefficient.abs() > 1e-9 * matrix[(a, a)].min(matrix[(b, b)]) {
-                        let coefficient = coefficient * weight * stretch[a] * stretch[b];
-                        (0..LEN).for_each(|entry| sum[entry] += coefficient * product[entry]);
+                for a in 0..D + 1 {
+                    for b in 0..a + 1 {
+                        let coefficient = matrix[(a, b)] + matrix[(b, a)];
+                        // Round-off in the geometry must not fill in the stencil of orthogonal cells.
+                        if coefficient.abs() > 1e-9 * matrix[(a, a)].min(matrix[(b, b)]) {
+                            let coefficient = coefficient * weight * stretch[a] * stretch[b];
+                            for (sum, product) in sum.iter_mut().zip(&products[triangle(a) + b]) {
+                                *sum += coefficient * product;
+                            }
+                        }
                     }
                 }
             }
@@ -242,11 +252,14 @@ impl Lattice {
 
 impl Integrator for Lattice {
     fn cell(&self, matrices: &[Matrix4<f64>], entries: &mut [f64]) {
-        match self.dimension {
-            1 => self.integrate_cell::<{ triangle(2) }>(matrices, entries),
-            2 => self.integrate_cell::<{ triangle(4) }>(matrices, entries),
-            _ => self.integrate_cell::<{ triangle(8) }>(matrices, entries),
-        }
+        vectorized(
+            #[inline(always)]
+            || match self.dimension {
+                1 => self.integrate_cell::<1, { triangle(2) }>(matrices, entries),
+                2 => self.integrate_cell::<2, { triangle(4) }>(matrices, entries),
+                _ => self.integrate_cell::<3, { triangle(8) }>(matrices, entries),
+            },
+        );
     }
 
     fn face(&self, factory: &mut Factory, face: Face, entries: &mut [f64]) -> Result<bool> {

@@ -4,6 +4,7 @@
 //! worked plane by plane, so that most sweeps stay in the first-level cache.
 
 use super::lanes::Lanes;
+use super::simplex::{self, Frame};
 use super::step::{self, Plane};
 use super::sweep::{Across, EvenOdd, MAX_POINTS, Write, read_line, write_line};
 use crate::basis::{Quadrature, with_node_count};
@@ -12,13 +13,14 @@ use crate::operator::kind::{Diffusion, Kind, Mass};
 use crate::operator::tables::ShapeTables;
 
 /// A kind of cell, with its tables.
-pub(super) struct Recipe<V> {
+pub(super) struct Recipe<V: Lanes> {
     pub kind: Kind,
     pub diffusion_offset: usize,
     pub mass_offset: usize,
     pub points: [V; MAX_POINTS],
     pub squared_points: [V; MAX_POINTS],
     pub weights: [V; MAX_POINTS],
+    pub frames: Vec<Frame<V::Real>>,
     values: EvenOdd<V, true>,
     values_transposed: EvenOdd<V, true>,
     derivative: EvenOdd<V, false>,
@@ -39,6 +41,7 @@ impl<V: Lanes> Recipe<V> {
             points: padded(&tables.points),
             squared_points: padded(&tables.points.iter().map(|x| x * x).collect::<Vec<_>>()),
             weights: padded(tables.weights),
+            frames: simplex::frames(kind),
             values: EvenOdd::new(zero, &tables.values),
             values_transposed: EvenOdd::new(zero, &tables.values.transposed()),
             derivative: EvenOdd::new(zero, &tables.derivative),

@@ -8,6 +8,7 @@ mod multilinear;
 mod patch_loop;
 mod rows;
 mod schedule;
+mod simplex;
 mod step;
 mod sweep;
 

@@ -3,6 +3,7 @@
 use super::cell::{Recipe, extent};
 use super::lanes::{Lanes, prefetch};
 use super::multilinear;
+use super::simplex::turn;
 use crate::operator::kind::{Diffusion, Mass, symmetric_entry};
 
 /// The quadrature points of a batch that share their last coordinate, or all of them below 3D.
@@ -59,17 +60,22 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
         Diffusion::Absent => {}
         Diffusion::Multilinear => multilinear::diffuse::<V, D, Q>(recipe, factors, index, slopes),
         Diffusion::Orthogonal | Diffusion::Affine => {
-            let mut metric = [any.constant(0.0); 6];
             let is_full = recipe.kind.diffusion == Diffusion::Affine;
-            for entry in 0..if is_full { D * (D + 1) / 2 } else { D } {
-                metric[entry] = any.load(own, entry);
-            }
+            let metric = constant_metric(any, own, if is_full { D * (D + 1) / 2 } else { D });
             for j in 0..rows {
                 let across = recipe.weight_across::<D>(j, index);
                 for i in 0..Q {
                     let weight = across * recipe.weights[i];
-                    multiply::<V, D>(&metric, Some(weight), &mut slopes, j * Q + i);
+                    let [x, y, z] = times::<V, D>(&metric, read(&slopes, j * Q + i));
+                    write::<V, D>(&mut slopes, j * Q + i, [weight * x, weight * y, weight * z]);
                 }
+            }
+        }
+        Diffusion::Simplex => {
+            let metric = constant_metric(any, own, D * (D + 1) / 2);
+            for (point, frame) in recipe.frames[index * len..][..len].iter().enumerate() {
+                let flux = times::<V, D>(&metric, turn::<V, D, false>(frame, read(&slopes, point)));
+                write::<V, D>(&mut slopes, point, turn::<V, D, true>(frame, flux));
             }
         }
         Diffusion::Stored => {
@@ -84,7 +90,8 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
                 for entry in 0..D * (D + 1) / 2 {
                     metric[entry] = any.load(own, entry * points + point);
                 }
-                multiply::<V, D>(&metric, None, &mut slopes, point);
+                let flux = times::<V, D>(&metric, read(&slopes, point));
+                write::<V, D>(&mut slopes, point, flux);
             }
         }
         Diffusion::General => {
@@ -124,22 +131,40 @@ fn inlined<V: Lanes, const D: usize, const Q: usize>(
     }
 }
 
-/// Multiplies the slopes at `point` by a symmetric matrix.
+/// The symmetric matrix whose first `count` entries are `factors`, and whose others are zero.
 #[inline(always)]
-fn multiply<V: Lanes, const D: usize>(
-    metric: &[V; 6],
-    weight: Option<V>,
-    slopes: &mut [&mut [V]; 3],
-    point: usize,
-) {
-    let input = [slopes[0][point], slopes[1][point], slopes[2][point]];
-    for row in 0..D {
-        let mut sum = metric[symmetric_entry(D, row, 0)] * input[0];
-        for column in 1..D {
-            sum = metric[symmetric_entry(D, row, column)].mul_add(input[column], sum);
-        }
-        slopes[row][point] = if let Some(weight) = weight { weight * sum } else { sum };
+fn constant_metric<V: Lanes>(any: V, factors: &[V::Real], count: usize) -> [V; 6] {
+    let mut metric = [any.constant(0.0); 6];
+    for entry in 0..count {
+        metric[entry] = any.load(factors, entry);
     }
+    metric
+}
+
+#[inline(always)]
+fn read<V: Copy>(slopes: &[&mut [V]; 3], point: usize) -> [V; 3] {
+    [slopes[0][point], slopes[1][point], slopes[2][point]]
+}
+
+#[inline(always)]
+fn write<V: Copy, const D: usize>(slopes: &mut [&mut [V]; 3], point: usize, values: [V; 3]) {
+    for axis in 0..D {
+        slopes[axis][point] = values[axis];
+    }
+}
+
+/// A symmetric matrix times `slopes`.
+#[inline(always)]
+fn times<V: Lanes, const D: usize>(metric: &[V; 6], slopes: [V; 3]) -> [V; 3] {
+    let mut product = slopes;
+    for row in 0..D {
+        product[row] = metric[symmetric_entry(D, row, 0)] * slopes[0];
+        for column in 1..D {
+            product[row] =
+                metric[symmetric_entry(D, row, column)].mul_add(slopes[column], product[row]);
+        }
+    }
+    product
 }
 
 impl<V: Lanes> Recipe<V> {

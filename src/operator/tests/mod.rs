@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::{Executor, Operator, Options, Precision, Relaxation, Scatter, Transfer};
 use crate::basis::{MAX_DEGREE, Quadrature};
 use crate::device::{Cpu, Vector, on_both_backends};
-use crate::mesh::{CellKind, Forest, Vec3};
+use crate::mesh::{CellKind, Forest, Shape, Vec3};
 use crate::space::{Blocking, Space};
 use samples::{CELL_KINDS, SampleForm, refined_at_random};
 
@@ -130,6 +130,15 @@ on_both_backends! {
         for_each_case(cases, |((cells, degree), kind), random| {
             let forest = random_forest(cells, kind, 0, random);
             SampleForm::ALL.into_iter().for_each(|form| check(backend, &forest, degree, form, Quadrature::Gauss));
+        });
+    }
+
+    fn cut_simplices_match_the_assembled_matrix(backend: Executor) {
+        let cases = [Shape::Triangle, Shape::Tetrahedron].into_iter().flat_map(|shape| (1..=3).map(move |degree| (shape, degree)));
+        for_each_case(cases, |(shape, degree), _| {
+            let forest = Forest::new(samples::simplices(shape));
+            check(backend, &forest, degree, SampleForm::Laplace, QUADRATURES[degree % 3]);
+            check(backend, &forest.refined(|leaf| leaf == 1).unwrap(), degree, SampleForm::Helmholtz, Quadrature::Gauss);
         });
     }
 

@@ -59,6 +59,19 @@ pub fn mesh(cells: &[usize], kind: CellKind, mut turn: impl FnMut(usize) -> usiz
     builder.build(&ReadOptions::default()).unwrap()
 }
 
+/// Two straight triangles or tetrahedra that share a side. They are listed opposite ways round.
+pub fn simplices(shape: Shape) -> Mesh {
+    let points =
+        [[0.1, 0.0, 0.1], [1.0, 0.2, 0.0], [0.3, 0.9, 0.2], [1.2, 1.1, 0.3], [0.6, 0.5, 1.0]];
+    let (mut builder, is_solid) = (Mesh::builder("sample"), shape.dimension() == 3);
+    let nodes = points.map(|[x, y, z]| builder.node([x, y, if is_solid { z } else { 0.0 }]));
+    for apex in [0, 3] {
+        let vertices = [apex, 1, 2, 4].map(|vertex| nodes[vertex]);
+        builder.element(ElementType::linear(shape), &vertices[..=shape.dimension()], &[]);
+    }
+    builder.build(&ReadOptions::default()).unwrap()
+}
+
 /// `forest` after `rounds` of splitting each leaf with probability `chance`.
 pub fn refined_at_random(forest: Forest, rounds: usize, chance: f64, random: &mut Rng) -> Forest {
     (0..rounds).fold(forest, |forest, _| {
