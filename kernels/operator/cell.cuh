@@ -132,10 +132,3 @@ INLINE void apply_cell(Factors factors, Nodes& nodes, Workspace& space) {
 }
 
 #endif
-
-// Takes a cell's gathered unknowns to what it scatters.
-INLINE void apply_constrained(Factors factors, Masks masks, Nodes& nodes, Workspace& space) {
-    constrain<RESOLVE>(masks, nodes, space[0]);
-    apply_cell(factors, nodes, space);
-    constrain<DISTRIBUTE>(masks, nodes, space[0]);
-}

@@ -114,11 +114,16 @@ struct Workspace {
 
 // This thread's share of a cell's N nodes a side, as lines along the last axis. Neighbouring
 // threads then hold neighbouring nodes, so their reads of global memory coalesce.
-struct Nodes {
-    Line<N> lines[ALONE ? power(N, LAST) : 1];
+template <class Value> struct NodeLines {
+    Line<N, Value> lines[ALONE ? power(N, LAST) : 1];
 
-    INLINE Line<N>& operator[](Track<LAST> track) { return lines[ALONE ? track.a + N * track.b : 0]; }
+    INLINE Line<N, Value>& operator[](Track<LAST> track) { return lines[ALONE ? track.a + N * track.b : 0]; }
+
+    // For a thread that is alone with a hexahedron: its `node`, first axis fastest.
+    INLINE Value& at(int node) { return lines[node % (N * N)][node / (N * N)]; }
 };
+
+using Nodes = NodeLines<T>;
 
 // Takes `nodes` to SIDE points along every axis but the first, which is left to the caller.
 template <class Matrix> INLINE void spread(const Matrix& table, Nodes& nodes, Lattice lattice) {

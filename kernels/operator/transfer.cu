@@ -1,8 +1,6 @@
 // Transfers between a coarse cell of N nodes a side and the patch of SIDE fine nodes a side in it.
 // See operator/patches.rs.
 
-constexpr unsigned NOT_OWNED = ~0u;
-
 // Adds the function `coarse` to the unknowns of `fine` that the patches in `span` own.
 KERNEL prolong(Span span, const unsigned* __restrict__ coarse_indices, const unsigned* __restrict__ masks,
                const unsigned* __restrict__ fine_indices, const T* __restrict__ coarse, T* fine) {
@@ -18,7 +16,7 @@ KERNEL prolong(Span span, const unsigned* __restrict__ coarse_indices, const uns
     for_lines<LAST>([&](Track<LAST> track) {
         const auto unknowns = Indices<SIDE>{span, fine_indices}[track];
         // No other thread adds here, but an atomic addition does not wait for the old value.
-        UNROLLED(i, SIDE) if (unknowns[i] != NOT_OWNED) atomicAdd(fine + unknowns[i], patch.at(track, i));
+        UNROLLED(i, SIDE) if (unknowns[i] != NO_UNKNOWN) atomicAdd(fine + unknowns[i], patch.at(track, i));
     });
 }
 
@@ -31,7 +29,7 @@ KERNEL restrict_to(Span span, const unsigned* __restrict__ coarse_indices, const
     for_lines<LAST>([&](Track<LAST> track) {
         const auto unknowns = Indices<SIDE>{span, fine_indices}[track];
         Line<SIDE> line;
-        UNROLLED(i, SIDE) line[i] = unknowns[i] == NOT_OWNED ? 0 : fine[unknowns[i]];
+        UNROLLED(i, SIDE) line[i] = unknowns[i] == NO_UNKNOWN ? 0 : fine[unknowns[i]];
         patch.write(track, line);
     });
     sync_team();

@@ -82,6 +82,15 @@ impl Forest {
         self.have_one_level(&self.leaves)
     }
 
+    /// Whether each run of 2^d leaves of this rank is the children of one cell.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn is_in_families(&self) -> bool {
+        self.leaves.par_chunks(1 << self.mesh().dimension()).with_min_len(1 << 10).all(|run| {
+            let parent = self.trees.parent(run[0]);
+            parent.is_some_and(|parent| self.trees.children(parent).eq(run.iter().copied()))
+        })
+    }
+
     fn have_one_level(&self, cells: &[u32]) -> bool {
         let levels =
             cells.par_iter().with_min_len(1 << 12).map(|&id| 1u32 << self.trees.cell(id).level);

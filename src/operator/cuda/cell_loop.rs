@@ -45,9 +45,9 @@ struct CellKernel {
 
 impl CellKernel {
     fn start<T: Real>(cuda: &Cuda, context: Context, kind: Kind, task: Task) -> Self {
-        let program = CellProgram::new::<T>(kind, task);
+        let program = CellProgram::new::<T>(context, kind, task);
         let name = if task == Task::Apply { "apply" } else { "diagonal" };
-        let compilation = Compilation::start(cuda, [name], move || program.source::<T>(context));
+        let compilation = Compilation::start(cuda, [name], move || program.source::<T>());
         Self { teams: program.teams, compilation }
     }
 }
@@ -56,11 +56,12 @@ impl<T: Real> Part<T> {
     fn new(cuda: &Cuda, job: CellJob, context: Context, batches: Batches) -> Result<Self> {
         let start = |task| CellKernel::start::<T>(cuda, context, batches.kind, task);
         let kernels = [Task::Apply, Task::Diagonal].map(start);
-        let (lineages, factors) = if CellProgram::new::<T>(batches.kind, Task::Apply).inherits() {
-            lineage::trace(cuda, job, &batches)?
-        } else {
-            (Vector::zeros(cuda, "cell lineages", [0])?, batches.factors(cuda, job)?)
-        };
+        let (lineages, factors) =
+            if CellProgram::new::<T>(context, batches.kind, Task::Apply).inherits() {
+                lineage::trace(cuda, job, &batches)?
+            } else {
+                (Vector::zeros(cuda, "cell lineages", [0])?, batches.factors(cuda, job)?)
+            };
         Ok(Self {
             of_faces: matches!(batches.members[0].0, Member::Face(_)),
             indices: indices(cuda, job.space, &batches)?,
@@ -91,7 +92,7 @@ impl<T: Real> CudaCells<T> {
     pub fn new(cuda: &Cuda, job: CellJob) -> Result<Self> {
         let CellJob { space, integrand, scatter, .. } = job;
         let context = context(cuda, space, scatter);
-        let lanes = |kind| CellProgram::new::<T>(kind, Task::Apply).teams.lanes();
+        let lanes = |kind| CellProgram::new::<T>(context, kind, Task::Apply).teams.lanes();
         let all = by_launch(space, scatter, |grouping| Batches::all(integrand, grouping, lanes));
         let parts = all.into_iter().map(|batches| Part::new(cuda, job, context, batches));
         let parts = parts.collect::<Result<Vec<_>>>()?;

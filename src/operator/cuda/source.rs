@@ -25,6 +25,8 @@ pub(super) struct Context {
     pub architecture: usize,
     /// Whether the threads of a cell scatter one after another.
     pub takes_turns: bool,
+    /// Whether each launch has whole families of leaves, one after another.
+    pub in_families: bool,
 }
 
 /// What a kernel does with cells.
@@ -37,6 +39,7 @@ pub(super) enum Task {
 /// A kernel for one kind of cell.
 #[derive(Clone, Copy)]
 pub(super) struct CellProgram {
+    context: Context,
     kind: Kind,
     task: Task,
     /// The two tasks of a kind have the same lanes.
@@ -44,7 +47,7 @@ pub(super) struct CellProgram {
 }
 
 impl CellProgram {
-    pub fn new<T: Real>(kind: Kind, task: Task) -> Self {
+    pub fn new<T: Real>(context: Context, kind: Kind, task: Task) -> Self {
         let (dimension, value_bytes) = (kind.dimension, size_of::<T>());
         let (side, lattices) = match kind.diffusion {
             _ if kind.is_kronecker() => (kind.degree + 1, 2),
@@ -52,7 +55,7 @@ impl CellProgram {
             _ => (kind.points_per_axis(), dimension),
         };
         let workspace = Workspace { dimension, side, lattices, value_bytes };
-        let tuning = Tuning::of_cells(kind, value_bytes);
+        let tuning = Tuning::of_cells(kind, value_bytes, context.in_families);
         let teams = match task {
             Task::Apply => Teams::new(workspace, tuning),
             Task::Diagonal if kind.hanging => Teams::new(workspace, tuning.relaxed()),
@@ -61,7 +64,7 @@ impl CellProgram {
                 Teams::new(Workspace { side, lattices: 1, ..workspace }, tuning.relaxed())
             }
         };
-        Self { kind, task, teams }
+        Self { context, kind, task, teams }
     }
 
     /// Whether cells work out their factors from an ancestor's. A team would do so in each thread.
@@ -69,8 +72,20 @@ impl CellProgram {
         self.teams.are_alone() && !self.kind.has_stored_term()
     }
 
-    pub fn source<T: Real>(&self, context: Context) -> String {
-        let Self { kind, task, teams } = *self;
+    /// Whether siblings merge their additions. At degree 1 they have too few for that to pay.
+    fn merges(&self) -> bool {
+        self.teams.are_alone() && self.kind.dimension == 3 && self.kind.degree > 1
+    }
+
+    /// Whether the slopes at all points would be far more than the registers of a lone thread hold.
+    fn works_by_planes(&self) -> bool {
+        self.teams.are_alone()
+            && self.kind.diffusion != Diffusion::Absent
+            && self.kind.points() > 27
+    }
+
+    pub fn source<T: Real>(&self) -> String {
+        let Self { context, kind, task, teams } = *self;
         let tables = ShapeTables::new(kind.degree, kind.quadrature);
         let mut source = Source::of_teams::<T>(context, teams, kind.degree, kind.hanging);
         let has_mass = kind.mass != Mass::Absent;
@@ -85,12 +100,16 @@ impl CellProgram {
             ("MASS_OFFSET", kind.mass_offset()),
         ]);
         source.define_all([
+            ("MERGES", self.merges()),
             ("INHERITS", self.inherits()),
             ("KRONECKER", kind.is_kronecker()),
             ("COLLOCATED", kind.quadrature == Quadrature::Lobatto),
             ("HAS_GRADIENT", kind.diffusion != Diffusion::Absent),
             ("HAS_MASS", has_mass),
-            ("REREADS_INDICES", kind.degree >= 6 || kind.diffusion == Diffusion::Stored),
+            (
+                "REREADS_INDICES",
+                self.merges() || kind.degree >= 6 || kind.diffusion == Diffusion::Stored,
+            ),
             ("HAS_VALUE", has_mass || kind.diffusion == Diffusion::General),
         ]);
         source.array("__device__ const T POINTS[Q]", &tables.points);
@@ -106,8 +125,13 @@ impl CellProgram {
         source.table("STIFFNESS_MATRIX", &tables.stiffness, SYMMETRIC);
         source.0 += files!("team.cuh", "hanging.cuh", "target.cuh", "gather.cuh", "factors.cuh");
         source.0 += files!("multilinear.cuh", "step.cuh");
-        if task == Task::Apply || kind.hanging {
-            source.0 += files!("cell.cuh");
+        if task == Task::Apply && self.works_by_planes() {
+            source.table_and_transpose("SLOPES", &tables.slopes, ANTISYMMETRIC);
+            source.array("__constant__ T VALUE_ROWS[Q][N]", tables.values.entries());
+            source.array("__constant__ T SLOPE_ROWS[Q][N]", tables.slopes.entries());
+            source.0 += files!("planes.cuh", "constrained.cuh");
+        } else if task == Task::Apply || kind.hanging {
+            source.0 += files!("cell.cuh", "constrained.cuh");
         }
         if task == Task::Apply {
             return source.0 + files!("apply.cu");
@@ -147,6 +171,7 @@ impl PatchProgram {
         let degree = self.embedding.columns() - 1;
         let mut source = Source::of_teams::<T>(context, self.teams, degree, self.hanging);
         source.define("LANES", Self::LANES);
+        source.define("MERGES", false);
         source.table_and_transpose("EMBEDDING", &self.embedding, SYMMETRIC);
         source.0 + files!("team.cuh", "hanging.cuh", "target.cuh", "gather.cuh", "transfer.cu")
     }

@@ -88,7 +88,9 @@ pub(super) fn context(cuda: &Cuda, space: &Space, scatter: Scatter) -> Context {
         (1..entities.len()).any(|slot| entities[..slot].contains(&entities[slot]))
     };
     let takes_turns = scatter == Scatter::Colored && (0..mesh.cell_count()).any(meets_itself);
-    Context { architecture: cuda.limits().architecture, takes_turns }
+    let is_one_launch = scatter != Scatter::Colored && space.stage_count() == 1;
+    let in_families = is_one_launch && space.forest().is_in_families();
+    Context { architecture: cuda.limits().architecture, takes_turns, in_families }
 }
 
 /// Prepares and completes the vectors that kernels scatter into.

@@ -35,7 +35,7 @@ fn covering_kinds() -> impl Iterator<Item = Kind> {
 }
 
 fn context(takes_turns: bool) -> Context {
-    Context { architecture: 90, takes_turns }
+    Context { architecture: 90, takes_turns, in_families: !takes_turns }
 }
 
 #[test]
@@ -43,8 +43,20 @@ fn context(takes_turns: bool) -> Context {
 fn cell_kernels_compile() {
     covering_kinds().collect::<Vec<_>>().into_par_iter().for_each(|kind| {
         let context = context(kind.degree == 3);
-        assert_compiles(&CellProgram::new::<f64>(kind, Task::Apply).source::<f64>(context));
-        assert_compiles(&CellProgram::new::<f32>(kind, Task::Diagonal).source::<f32>(context));
+        assert_compiles(&CellProgram::new::<f64>(context, kind, Task::Apply).source::<f64>());
+        assert_compiles(&CellProgram::new::<f32>(context, kind, Task::Diagonal).source::<f32>());
+    });
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn merging_kernels_compile() {
+    [Quadrature::Gauss, Quadrature::Over].into_par_iter().for_each(|quadrature| {
+        let (diffusion, mass) = (Diffusion::Multilinear, Mass::Multilinear);
+        let kind = Kind { dimension: 3, degree: 2, quadrature, diffusion, mass, hanging: false };
+        for task in [Task::Apply, Task::Diagonal] {
+            assert_compiles(&CellProgram::new::<f64>(context(false), kind, task).source::<f64>());
+        }
     });
 }
 

@@ -142,6 +142,14 @@ on_both_backends! {
         });
     }
 
+    fn families_of_quadratic_hexes_match_the_assembled_matrix(backend: Executor) {
+        let forms = [SampleForm::Laplace, SampleForm::Mass, SampleForm::Helmholtz];
+        for_each_case(forms.into_iter().flat_map(|form| QUADRATURES.map(|rule| (form, rule))), |(form, rule), random| {
+            let forest = random_forest(&[3, 1, 1], CellKind::Multilinear, 0, random);
+            check(backend, &forest.refined_uniformly(1).unwrap(), 2, form, rule);
+        });
+    }
+
     fn hexes_meet_in_all_48_orientations(backend: Executor) {
         for turn in 0..48 {
             let forest = Forest::new(samples::mesh(&[2, 1, 1], CellKind::Multilinear, |cell| cell * turn));
