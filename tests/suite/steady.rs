@@ -148,6 +148,14 @@ crate::on_both_backends! {
         }
     }
 
+    fn round_off_does_not_add_up_over_very_many_cells(backend) {
+        for degree in [2, 3, 5] {
+            let line = Mesh::lattice(&[100], 1, |point| point).unwrap();
+            let problem = Problem::on(line).degree(degree).refine(9).source(1).dirichlet("all", 0);
+            assert_relative_eq!(report(problem, &settings(backend)).integral, 1.0 / 12.0, max_relative = 1e-9);
+        }
+    }
+
     fn the_report_has_the_same_bits_on_any_number_of_threads(backend) {
         let run = |threads| on_threads(threads, || {
             let problem = Problem::on(bent(3, 2)).degree(3).refine(3).source("x*y").dirichlet("x0", "z").robin("y1", 2, 1);

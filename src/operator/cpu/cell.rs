@@ -47,7 +47,7 @@ impl<V: Lanes> Recipe<V> {
             derivative: EvenOdd::new(zero, &tables.derivative),
             derivative_transposed: EvenOdd::new(zero, &tables.derivative.transposed()),
             mass: EvenOdd::new(zero, &tables.mass),
-            stiffness: EvenOdd::new(zero, &tables.stiffness),
+            stiffness: EvenOdd::new(zero, &tables.stiffness::<V::Real>()),
         }
     }
 }
