@@ -8,7 +8,8 @@ use crate::basis::{self, Table};
 use crate::device::{Backend, View, host_zeros};
 use crate::space::Space;
 
-/// Stands for a fine node that another patch answers for, or that hangs or is fixed.
+/// Stands for a fine node that another patch answers for, or that hangs or is fixed. It is
+/// `NO_UNKNOWN` in the CUDA kernels.
 pub(crate) const NOT_OWNED: u32 = u32::MAX;
 
 /// The coarse cells that the fine space splits, or those that it does not.

@@ -1,4 +1,4 @@
-//! The launch settings of every kernel, as measured on an H100.
+//! The launch settings of every kernel, chosen for a Hopper card (sm_90).
 
 use crate::basis::{MAX_DEGREE, Quadrature};
 use crate::operator::kind::{Diffusion, Kind, Mass};
