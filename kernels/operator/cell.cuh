@@ -36,12 +36,19 @@ template <int AXIS> INLINE Line<Q> weigh(Factors factors, Track<AXIS> track, Lin
 
 #if KRONECKER
 
+// The matrix vanishes on constants, so one is taken off first. Its round-off would act as a source.
+INLINE Line<N> stiffness_times(Line<N> line) {
+    const T constant = line[N / 2];
+    UNROLLED(i, N) line[i] -= constant;
+    return STIFFNESS_MATRIX * line;
+}
+
 // On orthogonal cells the operator is a sum of Kronecker products. Axis by axis this carries the mass
 // matrix and the operator so far, each applied to the input: (m, a) becomes (M m, M a + g K m).
 template <int AXIS> INLINE void extend(Factors factors, Lattice massed, Lattice applied) {
     if constexpr (AXIS < LAST) {
         for_lines<AXIS>([&](Track<AXIS> track) {
-            const Line<N> mass = massed.read<N>(track), stiff = STIFFNESS_MATRIX * mass;
+            const Line<N> mass = massed.read<N>(track), stiff = stiffness_times(mass);
             if constexpr (AXIS > 0) massed.write(track, MASS_MATRIX * mass);
             applied.write(track, MASS_MATRIX * applied.read<N>(track) + factors(track, AXIS) * stiff);
         });
@@ -53,7 +60,7 @@ INLINE void apply_cell(Factors factors, Nodes& nodes, Workspace& space) {
     const Lattice massed = space[0], applied = space[1];
     for_lines<LAST>([&](Track<LAST> track) {
         const Line<N> mass = MASS_MATRIX * nodes[track];
-        nodes[track] = factors(track, LAST) * (STIFFNESS_MATRIX * nodes[track]);
+        nodes[track] = factors(track, LAST) * stiffness_times(nodes[track]);
         if constexpr (HAS_MASS) nodes[track] = nodes[track] + factors(track, MASS_OFFSET) * mass;
         massed.write(track, mass);
         applied.write(track, nodes[track]);

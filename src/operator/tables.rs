@@ -1,7 +1,6 @@
 //! The 1D tables that the cell kernels of both backends read.
 
 use crate::basis::{self, Quadrature, Table};
-use crate::device::Real;
 
 /// The shape functions of one degree at the points of one quadrature.
 pub(crate) struct ShapeTables {
@@ -17,7 +16,8 @@ pub(crate) struct ShapeTables {
     pub derivative: Table,
     /// The 1D mass matrix.
     pub mass: Table,
-    stiffness: Table,
+    /// The 1D stiffness matrix.
+    pub stiffness: Table,
 }
 
 impl ShapeTables {
@@ -45,21 +45,6 @@ impl ShapeTables {
             values,
             slopes,
         }
-    }
-
-    /// The 1D stiffness matrix, rounded so that its rows add up to exactly zero in `T`. Any other sum
-    /// would act as a reaction, which grows with the square of the cells across the body.
-    pub fn stiffness<T: Real>(&self) -> Table {
-        let last = self.stiffness.rows() - 1;
-        let largest = self.stiffness.entries().iter().fold(0.0, |most, entry| entry.max(most));
-        let unit = 2.0 * T::EPSILON.to_f64() * largest.log2().ceil().exp2();
-        let rounded = |i: usize, j: usize| {
-            // One entry stands for its mirror images, so that both symmetries are exact too.
-            let entry = (i, j).min((j, i)).min((last - i, last - j)).min((last - j, last - i));
-            (self.stiffness[entry] / unit).round() * unit
-        };
-        let others = |i| (0..=last).filter(|&j| j != i).map(|j| rounded(i, j)).sum::<f64>();
-        Table::from_fn(last + 1, last + 1, |i, j| if i == j { -others(i) } else { rounded(i, j) })
     }
 
     /// The products of two shape functions' values or slopes, `[point][node]`, by the number of

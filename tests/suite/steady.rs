@@ -149,10 +149,10 @@ crate::on_both_backends! {
     }
 
     fn round_off_does_not_add_up_over_very_many_cells(backend) {
-        for degree in [2, 3, 5] {
+        for degree in 2..=8 {
             let line = Mesh::lattice(&[100], 1, |point| point).unwrap();
             let problem = Problem::on(line).degree(degree).refine(9).source(1).dirichlet("all", 0);
-            assert_relative_eq!(report(problem, &settings(backend)).integral, 1.0 / 12.0, max_relative = 1e-9);
+            assert_relative_eq!(report(problem, &settings(backend)).integral, 1.0 / 12.0, max_relative = 1e-10);
         }
     }
 

@@ -47,8 +47,19 @@ impl<V: Lanes> Recipe<V> {
             derivative: EvenOdd::new(zero, &tables.derivative),
             derivative_transposed: EvenOdd::new(zero, &tables.derivative.transposed()),
             mass: EvenOdd::new(zero, &tables.mass),
-            stiffness: EvenOdd::new(zero, &tables.stiffness::<V::Real>()),
+            stiffness: EvenOdd::new(zero, &tables.stiffness),
         }
+    }
+
+    /// The stiffness matrix times `line`, less a constant, on which it vanishes. The constant's
+    /// round-off would act as a source that grows with the square of the cells across the body.
+    #[inline(always)]
+    fn stiffness_times<const N: usize>(&self, mut line: [V; N]) -> [V; N] {
+        let constant = line[N / 2];
+        for i in 0..N {
+            line[i] = line[i] - constant;
+        }
+        self.stiffness.times(line)
     }
 }
 
@@ -203,7 +214,7 @@ fn kronecker<V: Lanes, const D: usize, const N: usize>(
                 for start in (0..rows).map(|j| (k * rows + j) * N) {
                     let input: [V; N] = read_line(nodes, start, 1);
                     let mass: [V; N] = recipe.mass.times(input);
-                    let mut operator: [V; N] = recipe.stiffness.times(input);
+                    let mut operator: [V; N] = recipe.stiffness_times(input);
                     for i in 0..N {
                         operator[i] = any.load(factors, 0).mul_add(operator[i], density * mass[i]);
                     }
@@ -236,7 +247,7 @@ fn extend<V: Lanes, const N: usize>(
     stride: usize,
 ) -> [V; N] {
     let mass: [V; N] = read_line(massed, start, stride);
-    let stiff: [V; N] = recipe.stiffness.times(mass);
+    let stiff: [V; N] = recipe.stiffness_times(mass);
     let mut sum: [V; N] = recipe.mass.times::<N, N>(read_line(operator, start, stride));
     for i in 0..N {
         sum[i] = g.mul_add(stiff[i], sum[i]);

@@ -122,7 +122,7 @@ impl CellProgram {
             source.table_and_transpose("DERIVATIVE", &tables.derivative, ANTISYMMETRIC);
         }
         source.table("MASS_MATRIX", &tables.mass, SYMMETRIC);
-        source.table("STIFFNESS_MATRIX", &tables.stiffness::<T>(), SYMMETRIC);
+        source.table("STIFFNESS_MATRIX", &tables.stiffness, SYMMETRIC);
         source.0 += files!("team.cuh", "hanging.cuh", "target.cuh", "gather.cuh", "factors.cuh");
         source.0 += files!("multilinear.cuh", "step.cuh");
         if task == Task::Apply && self.works_by_planes() {
