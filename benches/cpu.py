@@ -49,16 +49,21 @@ def fastest_solve(binary: Path, case: list[object], repeats: int) -> dict[str, A
     return min((report(binary, *case, *options) for _ in range(repeats)), key=lambda run: run["wall"])
 
 
-def time_operators(binary: Path, meshes: Path, driver: Path) -> None:
+def time_operators(binary: Path, meshes: Path, driver: Path, repeats: int) -> None:
     print_header("Task", "Mesh", *(f"p = {degree}" for degree in REFINEMENTS), "Mean ratio")
     for task, mesh in OPERATORS:
         rates = []
         for degree, refine in REFINEMENTS.items():
             size = ["--degree", degree, "--refine", refine + EXTRA_REFINEMENT[mesh]]
             case = [meshes / f"{mesh}.msh", "--task", task, *size]
-            ours = report(binary, *case, "bench", "--device", "cpu", "--threads", 1, "--json")
-            theirs = peer(driver, *case, "--geometry", "merged", "--seconds", 0.5)
-            rates.append([each["apply_dofs_per_s"] / 1e6 for each in (ours, theirs)])
+            runs = [
+                (
+                    report(binary, *case, "bench", "--device", "cpu", "--threads", 1, "--json"),
+                    peer(driver, *case, "--geometry", "merged", "--seconds", 0.5),
+                )
+                for _ in range(repeats)
+            ]
+            rates.append([max(each["apply_dofs_per_s"] for each in side) / 1e6 for side in zip(*runs)])
         mean = geometric_mean(ours / theirs for ours, theirs in rates)
         print_row(task, mesh, *(f"{ours:.0f} / {theirs:.0f}" for ours, theirs in rates), f"{mean:.2f}")
 
@@ -114,10 +119,10 @@ def main() -> None:
     parser.add_argument("meshes", type=Path, help="the folder that the scripts in benches/peers filled")
     parser.add_argument("driver", type=Path, help="the deal.II driver, or for tetrahedra NGSolve's solve.py")
     parser.add_argument("--launcher", default="mpirun -n 2", help="runs the driver on all cores")
-    parser.add_argument("--repeats", type=int, default=2, help="runs of each solve, of which the best counts")
+    parser.add_argument("--repeats", type=int, default=2, help="runs of each case, of which the best counts")
     given = parser.parse_args()
     if given.table == "operators":
-        time_operators(given.binary, given.meshes, given.driver)
+        time_operators(given.binary, given.meshes, given.driver, given.repeats)
     elif given.table == "tetrahedra":
         time_tetrahedra(given.binary, given.meshes, given.driver, given.repeats)
     else:
